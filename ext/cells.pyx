@@ -1,0 +1,200 @@
+"""The default method's quadtree: edge probes in 16 leaves, each matched on its own at 8x8 shifts."""
+
+import numpy as np
+
+from common cimport Picture, bytes_out, channel, clamp, cosf, f, floats_out, hot, larger, sinf, smaller
+from libc.stdint cimport int8_t, int32_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memset
+from probes cimport (ANCHOR_ROWS, ANCHORS, ANCHORS_PER_LEAF, BLUE, DIRECTION, EDGE_ROWS, GREEN, LEAVES, PER_LEAF,
+                     PROBES, RED, SIGNED, WEIGHT, X, Y, chroma_distance, level_distance)
+
+cdef extern from *:
+    ctypedef uint64_t *strips_out "uint64_t *__restrict"
+
+cdef enum:
+    SHIFTS = 64
+    RIM = 64
+
+cdef struct Window:
+    # strips[y, x] holds the codes of rows y to y + 7, so that an 8x8 patch is 64 bytes in a row.
+    uint64_t *strips
+    int reach_x
+    int reach_y
+    int x
+    int y
+
+
+cdef inline void push_row(const uint64_t *previous, const uint8_t *codes, int count, strips_out out) noexcept nogil:
+    cdef Py_ssize_t x
+    for x in range(count):
+        out[x] = previous[x] >> 8 | <uint64_t>codes[x] << 56
+
+
+cdef hot fill_window(Window window, const uint8_t *codes, int height, int width, const uint8_t *blank) noexcept nogil:
+    cdef int columns = 2 * window.reach_x + 8, left = window.x - window.reach_x - 3, top = window.y - window.reach_y - 3
+    cdef int first = min(max(-left, 0), columns), last = max(min(width - left, columns), first), y
+    cdef uint64_t *row = window.strips - 7 * columns
+    for y in range(top, top + 2 * window.reach_y + 8):
+        if first > 0 or last < columns:
+            memset(row, 0, columns * sizeof(uint64_t))
+        push_row(row - columns + first, codes + <Py_ssize_t>y * width + left + first if 0 <= y < height else blank,
+                 last - first, row + first)
+        row += columns
+
+
+cdef inline void add_probe(
+    const uint8_t *patch, uint8_t direction, uint8_t reversal, uint8_t weight, bytes_out sums,
+) noexcept nogil:
+    cdef int i
+    cdef int8_t turn
+    cdef uint8_t away, other, response, strength
+    for i in range(SHIFTS):
+        turn = <int8_t>((patch[i] & 252) - direction)
+        away = <uint8_t>(-turn if turn < 0 else turn)
+        other = reversal - away
+        away = other if other < away else away
+        away = away if away < 21 else 21
+        response = 21 - away
+        strength = patch[i] & 3
+        strength = strength * 6
+        strength = strength if strength < weight else weight
+        sums[i] += response if response < strength else strength
+
+
+cdef inline void neighbourhood_maximum(const uint8_t *values, int step, int count, bytes_out out) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef uint8_t best
+    for i in range(count):
+        best = values[i - step] if values[i - step] > values[i] else values[i]
+        out[i] = values[i + step] if values[i + step] > best else best
+
+
+cdef inline void colour_agreement(
+    Picture colours, const float *anchors, float x, float y, float cos, float sin, bint colour, floats_out out,
+) noexcept nogil:
+    cdef int i
+    cdef uint32_t word
+    cdef float u, v, red, green, blue, distance, chroma = 1 if colour else 0
+    for i in range(ANCHORS):
+        u = f(0.5) * (x + f(0.5) + cos * anchors[X * ANCHORS + i] + sin * anchors[Y * ANCHORS + i])
+        v = f(0.5) * (y + f(0.5) - sin * anchors[X * ANCHORS + i] + cos * anchors[Y * ANCHORS + i])
+        word = colours.words[<int>clamp(v, 0, colours.height - 1) * colours.width + <int>clamp(u, 0, colours.width - 1)]
+        red = channel(word, 0)
+        green = channel(word, 1)
+        blue = channel(word, 2)
+        distance = f(8) * level_distance(
+            red + green + blue, anchors[RED * ANCHORS + i] + anchors[GREEN * ANCHORS + i] + anchors[BLUE * ANCHORS + i]
+        ) + chroma * chroma_distance(
+            red, green, blue, anchors[RED * ANCHORS + i], anchors[GREEN * ANCHORS + i], anchors[BLUE * ANCHORS + i]
+        )
+        out[i] = f(1) / (f(1) + distance * distance)
+
+
+cdef hot match(
+    Window window, Picture colours, bint colour, const float *probes, const float *anchors, float scale, float angle,
+    floats_out result,
+) noexcept nogil:
+    cdef int offsets[PROBES]
+    cdef uint8_t directions[PROBES]
+    cdef uint8_t reversals[PROBES]
+    cdef uint8_t weights[PROBES]
+    cdef uint8_t sums[LEAVES * SHIFTS + 2 * RIM]
+    cdef uint8_t across[LEAVES * SHIFTS + 2 * RIM]
+    cdef uint8_t slipped[LEAVES * SHIFTS]
+    cdef uint8_t patch_sums[SHIFTS]
+    cdef float agreement[ANCHORS]
+    cdef float total[SHIFTS]
+    cdef float chance[LEAVES]
+    cdef float trust[LEAVES]
+    cdef float cos = scale * cosf(angle), sin = scale * sinf(angle), turn = angle * f(40.743665), u, v, whole = 0
+    cdef int i, j, leaf, best, columns = 2 * window.reach_x + 8
+    for i in range(PROBES):
+        u = cos * probes[X * PROBES + i] + sin * probes[Y * PROBES + i] + window.reach_x + f(0.5)
+        v = cos * probes[Y * PROBES + i] - sin * probes[X * PROBES + i] + window.reach_y + f(0.5)
+        offsets[i] = <int>clamp(v, 0, 2 * window.reach_y) * columns + <int>clamp(u, 0, 2 * window.reach_x)
+        directions[i] = <int>(probes[DIRECTION * PROBES + i] - turn + f(2048.5))
+        reversals[i] = <int>(f(128) + f(21) * probes[SIGNED * PROBES + i])
+        weights[i] = <int>(f(18) * probes[WEIGHT * PROBES + i] + f(0.5))
+    colour_agreement(colours, anchors, window.x + f(0.5), window.y + f(0.5), cos, sin, colour, agreement)
+    for i in range(RIM):
+        sums[i] = sums[RIM + LEAVES * SHIFTS + i] = across[i] = across[RIM + LEAVES * SHIFTS + i] = 0
+    for leaf in range(LEAVES):
+        u = v = 0
+        for j in range(SHIFTS):
+            patch_sums[j] = 0
+        for i in range(leaf * PER_LEAF, (leaf + 1) * PER_LEAF):
+            add_probe(<const uint8_t *>(window.strips + offsets[i]), directions[i], reversals[i], weights[i],
+                      patch_sums)
+            u += weights[i]
+        for j in range(SHIFTS):
+            sums[RIM + leaf * SHIFTS + j] = patch_sums[j]
+        for i in range(ANCHORS_PER_LEAF):
+            v += agreement[leaf * ANCHORS_PER_LEAF + i]
+        whole += u
+        chance[leaf] = f(0.25) * u
+        trust[leaf] = f(0.3) + f(0.7) * smaller(v * f(1.3 / ANCHORS_PER_LEAF), 1)
+    # Each leaf may slip by a pixel, for the poses between the views.
+    neighbourhood_maximum(sums + RIM, 1, LEAVES * SHIFTS, across + RIM)
+    neighbourhood_maximum(across + RIM, 8, LEAVES * SHIFTS, slipped)
+    for j in range(SHIFTS):
+        total[j] = 0
+    for leaf in range(LEAVES):
+        for j in range(SHIFTS):
+            total[j] += trust[leaf] * larger(
+                f(0.5) * (<int>sums[RIM + leaf * SHIFTS + j] + <int>slipped[leaf * SHIFTS + j]) - chance[leaf], 0
+            )
+    best = 27
+    for i in range(1, 7):
+        for j in range(8 * i + 1, 8 * i + 7):
+            best = j if total[j] > total[best] else best
+    result[0] = total[best] / larger(f(0.75) * whole, 1)
+    result[1] = window.x + best // 8 - 3
+    result[2] = window.y + best % 8 - 3
+
+
+def match_cells(
+    const uint8_t[:, ::1] codes, const uint32_t[:, ::1] colours, bint colour,
+    const float[:, :, ::1] probes, const float[:, :, ::1] anchors, (int, int) reach,
+    const float[:, ::1] lattice, const int32_t[:, ::1] places, const int32_t[:, ::1] choices,
+):
+    """Score the lattice rows (view, scale, angle) that `choices` (n, m) names, around each of `places` (n, 2).
+
+    `colours` has half the size of `codes`; a negative choice is skipped. Returns, per place, the best score,
+    and the x, y and choice that reached it.
+    """
+    cdef Py_ssize_t place, k
+    cdef int choice, view
+    cdef float found[3]
+    if (probes.shape[1] != EDGE_ROWS or probes.shape[2] != PROBES or anchors.shape[0] != probes.shape[0]
+            or anchors.shape[1] != ANCHOR_ROWS or anchors.shape[2] != ANCHORS or lattice.shape[1] != 3
+            or places.shape[0] != choices.shape[0] or places.shape[1] < 2 or min(reach[0], reach[1]) < 0
+            or min(codes.shape[0], codes.shape[1], colours.shape[0], colours.shape[1]) < 1):
+        raise ValueError("match_cells was given arrays that do not fit together")
+    score_array, best_array = np.empty(places.shape[0], np.float32), np.zeros((places.shape[0], 3), np.int32)
+    cdef float[::1] scores = score_array
+    cdef int32_t[:, ::1] best = best_array
+    # Eight rows lead up to the first whole strip, and the last row stays blank.
+    cdef uint64_t[:, ::1] strips = np.empty((2 * reach[1] + 10, 2 * reach[0] + 8), np.uint64)
+    cdef Window window = Window(&strips[8, 0], reach[0], reach[1], 0, 0)
+    cdef Picture picture = Picture(&colours[0, 0], colours.shape[0], colours.shape[1])
+    with nogil:
+        strips[0, :] = 0
+        strips[2 * reach[1] + 9, :] = 0
+        for place in range(places.shape[0]):
+            window.x = places[place, 0]
+            window.y = places[place, 1]
+            scores[place] = -1
+            fill_window(window, &codes[0, 0], codes.shape[0], codes.shape[1],
+                        <const uint8_t *>&strips[2 * reach[1] + 9, 0])
+            for k in range(choices.shape[1]):
+                choice = choices[place, k]
+                if 0 <= choice < lattice.shape[0] and 0 <= lattice[choice, 0] < probes.shape[0]:
+                    view = <int>lattice[choice, 0]
+                    match(window, picture, colour, &probes[view, 0, 0], &anchors[view, 0, 0], lattice[choice, 1],
+                          lattice[choice, 2], found)
+                    if found[0] > scores[place]:
+                        scores[place] = found[0]
+                        best[place, 0] = <int>found[1]
+                        best[place, 1] = <int>found[2]
+                        best[place, 2] = choice
+    return score_array, best_array

@@ -1,0 +1,249 @@
+"""The evidence for a refined hypothesis: what its edges matched, and how much of the picture its views explain."""
+
+import numpy as np
+
+from common cimport Picture, clamp, cosf, f, floats_out, hot, larger, sample, sinf, smaller, sqrtf
+from libc.stdint cimport int32_t, uint8_t, uint32_t
+from probes cimport (ALIGNMENT, EDGE_ROWS, INNER, INNER_RED, INNER_SIDE, MEASURED_ROWS, NORMAL_X, NORMAL_Y, OFFSET,
+                     ON_OUTLINE, OUTER, OUTER_RED, OUTER_SIDE, PROBES, STEP, VALID, WEIGHT, chroma_distance,
+                     level_distance, own_chroma_distance)
+
+cdef enum:
+    LANES = 16  # patches handled side by side
+    SLOTS = 16  # the 4x4 pixels of a patch
+    BLOCK = LANES * SLOTS
+    GAINS = 32
+
+cdef enum:  # statistics of a patch: of the picture, and the view's own
+    COUNT, AREA, MEAN, OWN_MEAN, VARIANCE, OWN_VARIANCE, COVARIANCE, CHROMA_A, CHROMA_B, STATISTICS
+
+
+cdef hot gather(Picture picture, const float *xs, const float *ys, const float *state, floats_out out) noexcept nogil:
+    # One block of patches as four planes: brightness, two chromas and validity.
+    cdef float us[BLOCK]
+    cdef float vs[BLOCK]
+    cdef float values[4][BLOCK]
+    cdef float cos = state[2] * cosf(state[3]), sin = state[2] * sinf(state[3]), x, y
+    cdef int slot, i
+    for slot in range(SLOTS):
+        for i in range(LANES):
+            x = xs[i] + (slot % 4 - f(1.5))
+            y = ys[i] + (slot // 4 - f(1.5))
+            us[slot * LANES + i] = state[0] + cos * x + sin * y
+            vs[slot * LANES + i] = state[1] - sin * x + cos * y
+    sample(picture, us, vs, BLOCK, values[0], values[1], values[2], values[3])
+    for i in range(BLOCK):
+        out[i] = (values[0][i] + values[1][i] + values[2][i]) * f(1.0 / 3)
+        out[BLOCK + i] = values[0][i] - values[1][i]
+        out[2 * BLOCK + i] = f(0.5) * (values[0][i] + values[1][i]) - values[2][i]
+        out[3 * BLOCK + i] = f(1) if values[3][i] > f(200) else f(0)
+
+
+cdef hot summarise(const float *seen, const uint8_t *view, floats_out out) noexcept nogil:
+    cdef float own[BLOCK]
+    cdef int slot, i, at
+    cdef float weight, inside, value
+    for i in range(BLOCK):
+        own[i] = view[i]
+    for i in range(STATISTICS * LANES):
+        out[i] = 0
+    for slot in range(SLOTS):
+        for i in range(LANES):
+            at = slot * LANES + i
+            inside = smaller(own[at], 1)
+            weight = inside * seen[3 * BLOCK + at]
+            value = weight * seen[at]
+            out[AREA * LANES + i] += inside
+            out[COUNT * LANES + i] += weight
+            out[MEAN * LANES + i] += value
+            out[OWN_MEAN * LANES + i] += weight * own[at]
+            out[VARIANCE * LANES + i] += value * value
+            out[OWN_VARIANCE * LANES + i] += weight * own[at] * own[at]
+            out[COVARIANCE * LANES + i] += value * own[at]
+            out[CHROMA_A * LANES + i] += weight * seen[BLOCK + at]
+            out[CHROMA_B * LANES + i] += weight * seen[2 * BLOCK + at]
+    for i in range(LANES):
+        weight = f(1) / larger(out[COUNT * LANES + i], 1)
+        value = out[MEAN * LANES + i] * weight
+        inside = out[OWN_MEAN * LANES + i] * weight
+        out[MEAN * LANES + i] = value
+        out[OWN_MEAN * LANES + i] = inside
+        out[VARIANCE * LANES + i] = larger(out[VARIANCE * LANES + i] * weight - value * value, 0)
+        out[OWN_VARIANCE * LANES + i] = larger(out[OWN_VARIANCE * LANES + i] * weight - inside * inside, 0)
+        out[COVARIANCE * LANES + i] = out[COVARIANCE * LANES + i] * weight - value * inside
+        out[CHROMA_A * LANES + i] *= weight
+        out[CHROMA_B * LANES + i] *= weight
+
+
+cdef hot find_gain(const float *statistics, Py_ssize_t blocks, floats_out work, floats_out gain) noexcept nogil:
+    # The commonest ratio of brightness, where patches that look alike count most.
+    cdef Py_ssize_t block, i, count = blocks * LANES
+    cdef const float *s
+    cdef float alike, trial, distance, total, weighted, best = -1, chosen = 1
+    cdef int k
+    for block in range(blocks):
+        s = statistics + block * STATISTICS * LANES
+        for i in range(LANES):
+            alike = larger(s[COVARIANCE * LANES + i], 0)
+            alike = alike * alike / ((s[VARIANCE * LANES + i] + f(2)) * (s[OWN_VARIANCE * LANES + i] + f(2)))
+            work[block * LANES + i] = (s[MEAN * LANES + i] + f(2)) / (s[OWN_MEAN * LANES + i] + f(2))
+            work[count + block * LANES + i] = s[COUNT * LANES + i] * (f(0.1) + alike * alike)
+    trial = f(0.25)
+    for k in range(GAINS):
+        total = weighted = 0
+        for i in range(count):
+            distance = (work[i] / trial - f(1)) * f(1 / 0.07)
+            alike = work[count + i] / ((f(1) + distance * distance) * (f(1) + distance * distance))
+            total += alike
+            weighted += alike * work[i]
+        distance = (k - f(16)) * f(0.085)
+        if total / (f(1) + distance * distance) > best:
+            best = total / (f(1) + distance * distance)
+            chosen = weighted / total if total > 0 else f(1)
+        trial *= f(1.0887)
+    gain[0] = clamp(chosen, f(0.2), 5)
+
+
+cdef hot explain(
+    const float *s, const float *own_a, const float *own_b, float gain, float chroma, floats_out sums, floats_out near,
+) noexcept nogil:
+    cdef int i
+    cdef float mean, expected, level, hue, strict, lax, own, rest, share, alike
+    for i in range(LANES):
+        mean = s[MEAN * LANES + i]
+        expected = gain * s[OWN_MEAN * LANES + i]
+        level = f(2) * (mean - expected) / (mean + expected + f(20))
+        hue = chroma * own_chroma_distance(mean, s[CHROMA_A * LANES + i], s[CHROMA_B * LANES + i],
+                                           expected, gain * own_a[i], gain * own_b[i])
+        strict = level * level * f(150) + f(2) * hue
+        strict = f(1) / (f(1) + strict * strict)
+        lax = level * level * f(5) + hue
+        lax = f(1) / (f(1) + lax * lax)
+        own = gain * gain * s[OWN_VARIANCE * LANES + i]
+        rest = larger(s[VARIANCE * LANES + i] + own - f(2) * gain * s[COVARIANCE * LANES + i], 0)
+        share = larger(own - rest, 0) / (own + rest + f(6))
+        alike = larger(f(1) - rest / (s[VARIANCE * LANES + i] + own + f(6)), 0)
+        sums[i] += s[AREA * LANES + i]
+        sums[LANES + i] += s[COUNT * LANES + i] * share * share * (f(0.85) * strict + f(0.15) * lax)
+        sums[2 * LANES + i] += s[COUNT * LANES + i] * strict * alike * alike
+        near[i] = lax if s[COUNT * LANES + i] > 0 else f(0)
+
+
+def compare_views(
+    const uint32_t[:, ::1] words, bint colour, state, const float[:, ::1] grid,
+    const uint8_t[:, :, ::1] brightness, const float[:, :, ::1] chromas, const int32_t[::1] views,
+):
+    """Compare the picture at `state` (x, y, scale, radians) with `views`, in patches of 4x4 centred on `grid` (2, p).
+
+    The gain is found for the first of the views. Returns it; per view, the share of structure explained and the
+    share that looks alike; and per patch, how near its colour is to the first view's.
+    """
+    cdef Py_ssize_t blocks = brightness.shape[1], block, k, i
+    if (blocks == 0 or grid.shape[0] != 2 or grid.shape[1] != blocks * LANES or brightness.shape[2] != BLOCK
+            or chromas.shape[0] != brightness.shape[0] or chromas.shape[1] != 2 or chromas.shape[2] != grid.shape[1]
+            or min(words.shape[0], words.shape[1]) < 1):
+        raise ValueError("compare_views was given arrays that do not fit together")
+    for k in range(views.shape[0]):
+        if not 0 <= views[k] < brightness.shape[0]:
+            raise ValueError("compare_views was given a view that does not exist")
+    shares, nearness = np.empty((2, views.shape[0]), np.float32), np.zeros(blocks * LANES, np.float32)
+    cdef float[:, ::1] out = shares
+    cdef float[::1] near = nearness, buffer = np.empty(blocks * (4 * BLOCK + (STATISTICS + 2) * LANES), np.float32)
+    cdef float *seen = &buffer[0]
+    cdef float *statistics = seen + blocks * 4 * BLOCK
+    cdef float *work = statistics + blocks * STATISTICS * LANES
+    cdef float sums[3 * LANES]
+    cdef float place[4]
+    cdef float gain = 1
+    place[0], place[1], place[2], place[3] = state
+    with nogil:
+        for block in range(blocks):
+            gather(Picture(&words[0, 0], words.shape[0], words.shape[1]), &grid[0, block * LANES],
+                   &grid[1, block * LANES], place, seen + block * 4 * BLOCK)
+        for k in range(views.shape[0]):
+            for block in range(blocks):
+                summarise(seen + block * 4 * BLOCK, &brightness[views[k], block, 0],
+                          statistics + block * STATISTICS * LANES)
+            if k == 0:
+                find_gain(statistics, blocks, work, &gain)
+            for i in range(3 * LANES):
+                sums[i] = 0
+            for block in range(blocks):
+                explain(statistics + block * STATISTICS * LANES, &chromas[views[k], 0, block * LANES],
+                        &chromas[views[k], 1, block * LANES], gain, colour, sums,
+                        work if k else &near[block * LANES])
+            for i in range(1, LANES):
+                sums[0] += sums[i]
+                sums[LANES] += sums[LANES + i]
+                sums[2 * LANES] += sums[2 * LANES + i]
+            out[0, k] = sums[LANES] / larger(sums[0], 1)
+            out[1, k] = sums[2 * LANES] / larger(sums[0], 1)
+    return gain, shares, nearness
+
+
+cdef inline float side_agreement(
+    const float *seen, const float *own, int i, float counts, float gain, float level, float chroma,
+) noexcept nogil:
+    cdef float red = gain * own[i], green = gain * own[PROBES + i], blue = gain * own[2 * PROBES + i]
+    cdef float distance = counts * (
+        level * level_distance(seen[i] + seen[PROBES + i] + seen[2 * PROBES + i], red + green + blue)
+        + chroma * chroma_distance(seen[i], seen[PROBES + i], seen[2 * PROBES + i], red, green, blue)
+    )
+    return f(1) / (f(1) + distance * distance)
+
+
+cdef inline float probe_match(
+    const float *probes, const float *found, int i, float gain, float slip, float level, float chroma,
+) noexcept nogil:
+    cdef float a = found[ALIGNMENT * PROBES + i] * found[ALIGNMENT * PROBES + i]
+    cdef float step = found[STEP * PROBES + i], offset = found[OFFSET * PROBES + i] / slip
+    a = a * a
+    return (
+        probes[WEIGHT * PROBES + i] * found[VALID * PROBES + i] * a * a * a
+        * step * step / ((step * step + f(16)) * (f(1) + offset * offset))
+        * side_agreement(found + INNER * PROBES, probes + INNER_RED * PROBES, i, probes[INNER_SIDE * PROBES + i],
+                         gain, level, chroma)
+        * side_agreement(found + OUTER * PROBES, probes + OUTER_RED * PROBES, i, probes[OUTER_SIDE * PROBES + i],
+                         gain, level, chroma)
+    )
+
+
+cdef hot weigh_edges(const float *probes, const float *found, float gain, float chroma, floats_out out) noexcept nogil:
+    cdef float whole = 0, total = 0, cos2 = 0, sin2 = 0, inner = 0, value, x, y
+    cdef int i
+    for i in range(PROBES):
+        value = probe_match(probes, found, i, gain, f(1.2), 8, f(0.7) * chroma)
+        x = probes[NORMAL_X * PROBES + i]
+        y = probes[NORMAL_Y * PROBES + i]
+        whole += probes[WEIGHT * PROBES + i]
+        total += value
+        cos2 += value * (x * x - y * y)
+        sin2 += value * f(2) * x * y
+        inner += (f(1) - probes[ON_OUTLINE * PROBES + i]) * probe_match(probes, found, i, gain, f(0.5), 100, 2 * chroma)
+    whole = larger(whole, f(1e-3))
+    out[0] = sqrtf(larger(total * total - cos2 * cos2 - sin2 * sin2, 0)) / whole
+    out[1] = inner / whole
+
+
+def edge_evidence(const float[:, ::1] probes, const float[:, ::1] found, float gain, bint colour):
+    """Shares of the probes that matched: loosely, discounted where they are all parallel; and closely, inside."""
+    if (probes.shape[0] != EDGE_ROWS or found.shape[0] != MEASURED_ROWS or probes.shape[1] != PROBES
+            or found.shape[1] != PROBES):
+        raise ValueError("edge_evidence was given arrays that do not fit together")
+    cdef float out[2]
+    with nogil:
+        weigh_edges(&probes[0, 0], &found[0, 0], gain, colour, out)
+    return out[0], out[1]
+
+
+def claim(uint32_t[:, ::1] words, const float[::1] xs, const float[::1] ys, float radius):
+    """Make the squares of `radius` about the points invalid, so that nothing else can count them as evidence."""
+    cdef Py_ssize_t i
+    cdef int x, y, left, right, height = words.shape[0], width = words.shape[1]
+    with nogil:
+        for i in range(min(xs.shape[0], ys.shape[0])):
+            left = <int>clamp(xs[i] - radius + 1, 0, width)
+            right = <int>clamp(xs[i] + radius + 1, 0, width)
+            for y in range(<int>clamp(ys[i] - radius + 1, 0, height), <int>clamp(ys[i] + radius + 1, 0, height)):
+                for x in range(left, right):
+                    words[y, x] &= 0x00ffffffu

@@ -1,0 +1,209 @@
+"""From sliding projections to candidate places: the best score on the manifold, the measure M, and peaks."""
+
+import numpy as np
+
+from common cimport f, floats_out, hot, larger, sqrtf
+from libc.stdint cimport int32_t
+
+cdef enum:
+    BLOCK = 64
+
+
+cdef hot add_squares(const float *pairs, Py_ssize_t width, floats_out out) noexcept nogil:
+    cdef Py_ssize_t x
+    for x in range(width):
+        out[x] += pairs[2 * x] * pairs[2 * x] + pairs[2 * x + 1] * pairs[2 * x + 1]
+
+
+def squared_lengths(const float[:, :, :] projections):
+    """(pairs, h, 2 * w) projections, two to a complex number, -> (h, w) sums of their squares."""
+    cdef Py_ssize_t pair, y, height = projections.shape[1], width = projections.shape[2] // 2
+    if width == 0 or projections.strides[2] != sizeof(float):
+        raise ValueError("projections need contiguous rows")
+    result = np.zeros((height, width), np.float32)
+    cdef float[:, ::1] out = result
+    with nogil:
+        for pair in range(projections.shape[0]):
+            for y in range(height):
+                add_squares(&projections[pair, y, 0], width, &out[y, 0])
+    return result
+
+
+cdef hot best_of_block(
+    const float *block, const float *manifold, Py_ssize_t templates, Py_ssize_t size, floats_out best,
+) noexcept nogil:
+    cdef float sums[BLOCK]
+    cdef Py_ssize_t template, k, i
+    cdef float weight
+    for i in range(BLOCK):
+        best[i] = 0
+    for template in range(templates):
+        for i in range(BLOCK):
+            sums[i] = 0
+        for k in range(size):
+            weight = manifold[template * size + k]
+            for i in range(BLOCK):
+                sums[i] += weight * block[k * BLOCK + i]
+        for i in range(BLOCK):
+            best[i] = larger(best[i], sums[i])
+
+
+def manifold_scores(
+    const float[:, :, :] projections, const float[:, ::1] lengths, float least, const float[:, ::1] manifold,
+):
+    """The best product with any row of `manifold`, where the squared length exceeds `least`; else 0."""
+    cdef Py_ssize_t height = lengths.shape[0], width = lengths.shape[1], size = manifold.shape[1]
+    if (size != 2 * projections.shape[0] or projections.shape[1] != height or projections.shape[2] != 2 * width
+            or size * manifold.shape[0] == 0):
+        raise ValueError("manifold_scores was given arrays that do not fit together")
+    result = np.zeros((height, width), np.float32)
+    cdef float[:, ::1] out = result, block = np.zeros((size, BLOCK), np.float32)
+    cdef int32_t[:, ::1] places = np.empty((height * width + 1, 2), np.int32)
+    cdef float best[BLOCK]
+    cdef Py_ssize_t y, x, pair, i, chunk, start, filled, count = 0
+    with nogil:
+        for y in range(height):
+            for x in range(width):
+                places[count, 0] = y
+                places[count, 1] = x
+                count += lengths[y, x] > least
+        for chunk in range((count + BLOCK - 1) // BLOCK):
+            start = chunk * BLOCK
+            filled = min(BLOCK, count - start)
+            for pair in range(size // 2):
+                for i in range(filled):
+                    y = places[start + i, 0]
+                    x = places[start + i, 1]
+                    block[2 * pair, i] = projections[pair, y, 2 * x]
+                    block[2 * pair + 1, i] = projections[pair, y, 2 * x + 1]
+            best_of_block(&block[0, 0], &manifold[0, 0], manifold.shape[0], size, best)
+            for i in range(filled):
+                out[places[start + i, 0], places[start + i, 1]] = best[i]
+    return result
+
+
+cdef hot add_scaled(const float *row, float weight, Py_ssize_t count, floats_out out) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        out[i] += weight * row[i]
+
+
+def nearest_templates(const float[:, ::1] coefficients, const float[:, ::1] transposed, Py_ssize_t count):
+    """For each row of coefficients, the `count` templates (columns of `transposed`) with the largest product."""
+    cdef Py_ssize_t row, k, template, at, templates = transposed.shape[1]
+    if coefficients.shape[1] != transposed.shape[0] or not 0 < count <= templates:
+        raise ValueError("nearest_templates was given arrays that do not fit together")
+    result = np.zeros((coefficients.shape[0], count), np.int32)
+    cdef int32_t[:, ::1] out = result
+    cdef float[::1] sums = np.empty(templates, np.float32), kept = np.empty(count, np.float32)
+    with nogil:
+        for row in range(coefficients.shape[0]):
+            sums[:] = 0
+            kept[:] = -1e30
+            for k in range(transposed.shape[0]):
+                add_scaled(&transposed[k, 0], coefficients[row, k], templates, &sums[0])
+            for template in range(templates):
+                if sums[template] > kept[count - 1]:
+                    at = count - 1
+                    while at > 0 and sums[template] > kept[at - 1]:
+                        kept[at] = kept[at - 1]
+                        out[row, at] = out[row, at - 1]
+                        at -= 1
+                    kept[at] = sums[template]
+                    out[row, at] = template
+    return result
+
+
+cdef hot mark_peaks(
+    const float *up, const float *row, const float *down, Py_ssize_t width, floats_out marks,
+) noexcept nogil:
+    # Of equal neighbours, the first in reading order is the peak.
+    cdef Py_ssize_t x
+    cdef float before, after
+    for x in range(width):
+        before = larger(larger(up[x], up[x + 1]), larger(up[x + 2], row[x]))
+        after = larger(larger(down[x], down[x + 1]), larger(down[x + 2], row[x + 2]))
+        marks[x] = row[x + 1] if (row[x + 1] > before) & (row[x + 1] >= after) else f(0)
+
+
+def peaks(const float[:, ::1] scores):
+    """Rows and columns of the positive local maxima, in reading order; no two are adjacent."""
+    cdef Py_ssize_t y, x, count = 0, height = scores.shape[0], width = scores.shape[1]
+    result = np.empty((2, ((height + 1) // 2) * ((width + 1) // 2) + 1), np.intp)
+    cdef Py_ssize_t[:, ::1] out = result
+    cdef float[:, ::1] rows = np.zeros((4, width + 2), np.float32)
+    with nogil:
+        for y in range(-1, height):
+            for x in range(width):
+                rows[(y + 1) % 3, x + 1] = larger(scores[y + 1, x], 0) if y + 1 < height else 0
+            if y >= 0:
+                mark_peaks(&rows[(y + 2) % 3, 0], &rows[y % 3, 0], &rows[(y + 1) % 3, 0], width, &rows[3, 0])
+                for x in range(width):
+                    out[0, count] = y
+                    out[1, count] = x
+                    count += rows[3, x] > 0
+    return result[:, :count]
+
+
+cdef hot roots(const float *squares, Py_ssize_t count, floats_out out) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        out[i] = sqrtf(squares[i])
+
+
+cdef hot measure_row(
+    const float *length, const float *energy, Py_ssize_t width, float rho, float flat,
+    floats_out m1, floats_out m2, floats_out gated,
+) noexcept nogil:
+    cdef Py_ssize_t x
+    cdef float across, along
+    for x in range(width):
+        across = length[x - 1] + length[x + 1] - f(2) * length[x]
+        along = length[x - width - 2] + length[x + width + 2] - f(2) * length[x]
+        m1[x] = (length[x] if energy[x] > flat else f(0)) / sqrtf(larger(energy[x], flat))
+        m2[x] = sqrtf(across * across + along * along)
+        gated[x] = m2[x] if (m1[x] >= rho) & (energy[x] > flat) else f(0)
+
+
+def measures(const float[:, ::1] squares, const float[:, ::1] energy, float rho, float flat):
+    """m1, m2 and M as (3, h, w), from squared projection lengths with a rim of one pixel, (h + 2, w + 2)."""
+    cdef Py_ssize_t y, height = energy.shape[0], width = energy.shape[1]
+    if squares.shape[0] != height + 2 or squares.shape[1] != width + 2 or width == 0 or flat <= 0:
+        raise ValueError("measures was given arrays that do not fit together")
+    result = np.empty((3, height, width), np.float32)
+    cdef float[:, :, ::1] out = result
+    cdef float[:, ::1] lengths = np.empty((height + 2, width + 2), np.float32)
+    with nogil:
+        roots(&squares[0, 0], (height + 2) * (width + 2), &lengths[0, 0])
+        for y in range(height):
+            measure_row(&lengths[y + 1, 1], &energy[y, 0], width, rho, flat, &out[0, y, 0], &out[1, y, 0],
+                        &out[2, y, 0])
+    return result
+
+
+def best_peaks(const float[:, ::1] scores, const float[:, :, :] projections, Py_ssize_t count, int left, int top):
+    """The `count` highest peaks, best first: their scores, their (left + x, top + y), and their projections."""
+    if projections.shape[1] != scores.shape[0] or projections.shape[2] != 2 * scores.shape[1]:
+        raise ValueError("best_peaks was given arrays that do not fit together")
+    cdef Py_ssize_t[:, :] found = peaks(scores)
+    cdef Py_ssize_t i, k, x, y
+    losses = np.empty(found.shape[1], np.float32)
+    cdef float[::1] values = losses
+    for i in range(found.shape[1]):
+        values[i] = -scores[found[0, i], found[1, i]]
+    cdef Py_ssize_t[::1] order = losses.argsort(kind="stable")
+    count = min(count, found.shape[1])
+    result = np.empty(count, np.float32), np.empty((count, 2), np.int32), np.empty((count, 2 * projections.shape[0]), "f")
+    cdef float[::1] best = result[0]
+    cdef int32_t[:, ::1] places = result[1]
+    cdef float[:, ::1] coefficients = result[2]
+    with nogil:
+        for i in range(count):
+            y = found[0, order[i]]
+            x = found[1, order[i]]
+            best[i] = scores[y, x]
+            places[i, 0] = left + x
+            places[i, 1] = top + y
+            for k in range(coefficients.shape[1]):
+                coefficients[i, k] = projections[k // 2, y, 2 * x + k % 2]
+    return result

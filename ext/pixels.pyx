@@ -1,0 +1,151 @@
+"""Packing, halving and warping of 8-bit pictures."""
+
+import numpy as np
+
+from common cimport Picture, bytes_out, f, hot, sample, words_out
+from libc.stdint cimport uint8_t, uint32_t
+from libc.string cimport memcpy
+
+cdef enum:
+    CHUNK = 256
+cdef uint32_t VALID = 255u << 24
+
+
+cdef inline uint32_t ordered(uint32_t word, bint swap) noexcept nogil:
+    return ((word & 255u) << 16) | (word & 0xff00u) | ((word >> 16) & 255u) | VALID if swap else word | VALID
+
+
+cdef hot pack_row(const uint8_t *row, int width, int depth, bint swap, words_out out) noexcept nogil:
+    cdef Py_ssize_t x
+    if depth == 1:
+        for x in range(width):
+            out[x] = row[x] * 0x010101u | VALID
+        return
+    # Four bytes at a time; the last pixel may have only three.
+    for x in range(width - 1):
+        memcpy(&out[x], row + depth * x, 4)
+    x = width - 1
+    out[x] = row[depth * x] | row[depth * x + 1] << 8 | row[depth * x + 2] << 16
+    for x in range(width):
+        out[x] = ordered(out[x], swap)
+
+
+cdef hot pack_halved_row(
+    const uint8_t *top, const uint8_t *bottom, int width, int depth, bint swap, bytes_out means, words_out out,
+) noexcept nogil:
+    cdef Py_ssize_t x
+    if depth == 1:
+        for x in range(width):
+            out[x] = ((top[2 * x] + top[2 * x + 1] + bottom[2 * x] + bottom[2 * x + 1] + 2) >> 2) * 0x010101u | VALID
+        return
+    # Averaging at every byte and then keeping every second pixel vectorises; a stride of six does not.
+    for x in range((2 * width - 1) * depth):
+        means[x] = (top[x] + top[x + depth] + bottom[x] + bottom[x + depth] + 2) >> 2
+    for x in range(width):
+        memcpy(&out[x], means + 2 * depth * x, 4)
+    for x in range(width):
+        out[x] = ordered(out[x], swap)
+
+
+def pack(const uint8_t[:, :, :] pixels, bint swap, bint halved, uint32_t[:, ::1] out):
+    """(h, w, 1|3|4) bytes with contiguous rows into words, at full or half size; `swap` reads BGR."""
+    cdef int y, depth = pixels.shape[2], height = pixels.shape[0] >> halved, width = pixels.shape[1] >> halved
+    if depth not in (1, 3, 4) or (depth > 1 and pixels.strides[2] != 1) or (
+        pixels.shape[1] > 1 and pixels.strides[1] != depth
+    ):
+        raise ValueError("pack needs 1, 3 or 4 channels in contiguous rows")
+    if out.shape[0] != height or out.shape[1] != width:
+        raise ValueError("pack was given arrays that do not fit together")
+    cdef uint8_t[::1] means = np.zeros(2 * width * depth + 4, np.uint8)
+    with nogil:
+        for y in range(height if width else 0):
+            if halved:
+                pack_halved_row(&pixels[2 * y, 0, 0], &pixels[2 * y + 1, 0, 0], width, depth, swap, &means[0],
+                                &out[y, 0])
+            else:
+                pack_row(&pixels[y, 0, 0], width, depth, swap, &out[y, 0])
+
+
+cdef inline uint32_t mean_of_lanes(uint32_t a, uint32_t b, uint32_t c, uint32_t d) noexcept nogil:
+    cdef uint32_t lanes = 0x00ff00ffu
+    return (((a & lanes) + (b & lanes) + (c & lanes) + (d & lanes) + 0x00020002u) >> 2) & lanes
+
+
+cdef hot halve_row(const uint32_t *top, const uint32_t *bottom, int width, words_out out) noexcept nogil:
+    cdef Py_ssize_t x
+    cdef uint32_t a, b, c, d
+    for x in range(width):
+        a = top[2 * x]
+        b = top[2 * x + 1]
+        c = bottom[2 * x]
+        d = bottom[2 * x + 1]
+        out[x] = mean_of_lanes(a, b, c, d) | mean_of_lanes(a >> 8, b >> 8, c >> 8, d >> 8) << 8
+
+
+def halve(const uint32_t[:, ::1] words):
+    """The mean of every 2x2 block; an odd last row or column is dropped."""
+    cdef int y, height = words.shape[0] // 2, width = words.shape[1] // 2
+    result = np.empty((height, width), np.uint32)
+    cdef uint32_t[:, ::1] out = result
+    with nogil:
+        for y in range(height if width else 0):
+            halve_row(&words[2 * y, 0], &words[2 * y + 1, 0], width, &out[y, 0])
+    return result
+
+
+cdef hot warp_row(Picture picture, const double *matrix, int y, int width, words_out out) noexcept nogil:
+    cdef float xs[CHUNK]
+    cdef float ys[CHUNK]
+    cdef float values[4][CHUNK]
+    cdef int i, count, chunk, start
+    cdef float x0, y0, dx = matrix[0], dy = matrix[3], half = f(0.5)
+    for chunk in range((width + CHUNK - 1) // CHUNK):
+        start = chunk * CHUNK
+        count = min(CHUNK, width - start)
+        x0 = matrix[0] * start + matrix[1] * y + matrix[2]
+        y0 = matrix[3] * start + matrix[4] * y + matrix[5]
+        for i in range(count):
+            xs[i] = x0 + dx * i
+            ys[i] = y0 + dy * i
+        sample(picture, xs, ys, count, values[0], values[1], values[2], values[3])
+        for i in range(count):
+            out[<Py_ssize_t>start + i] = (
+                <uint32_t><int>(values[0][i] + half) | <uint32_t><int>(values[1][i] + half) << 8
+                | <uint32_t><int>(values[2][i] + half) << 16 | <uint32_t><int>(values[3][i] + half) << 24
+            )
+
+
+def warp(const uint32_t[:, ::1] words, const double[:, :, ::1] matrices, int height, int width):
+    """One bilinear resampling per 2x3 matrix, which maps (x, y, 1) of the output into `words`."""
+    if matrices.shape[1] != 2 or matrices.shape[2] != 3 or min(words.shape[0], words.shape[1], height, width) < 1:
+        raise ValueError("warp needs 2x3 matrices and pictures that are not empty")
+    result = np.empty((matrices.shape[0], height, width), np.uint32)
+    cdef uint32_t[:, :, ::1] out = result
+    cdef Picture picture = Picture(&words[0, 0], words.shape[0], words.shape[1])
+    cdef int i, y
+    with nogil:
+        for i in range(matrices.shape[0]):
+            for y in range(height):
+                warp_row(picture, &matrices[i, 0, 0], y, width, &out[i, y, 0])
+    return result
+
+
+cdef hot sample_run(
+    Picture picture, const float *xs, const float *ys, int count, float *out, Py_ssize_t pitch,
+) noexcept nogil:
+    sample(picture, xs, ys, count, out, out + pitch, out + 2 * pitch, out + 3 * pitch)
+
+
+def remap(const uint32_t[:, :, ::1] pictures, const float[:, ::1] xs, const float[:, ::1] ys):
+    """Sample picture i of (n, h, w) at the points in row i of `xs` and `ys` (n, m). Returns (4, n, m) channels."""
+    cdef Py_ssize_t i, count = pictures.shape[0], points = xs.shape[1]
+    if (xs.shape[0] != count or ys.shape[0] != count or ys.shape[1] != points
+            or min(pictures.shape[1], pictures.shape[2], points) < 1):
+        raise ValueError("remap was given arrays that do not fit together")
+    result = np.empty((4, count, points), np.float32)
+    cdef float[:, :, ::1] out = result
+    with nogil:
+        for i in range(count):
+            sample_run(Picture(&pictures[i, 0, 0], pictures.shape[1], pictures.shape[2]), &xs[i, 0], &ys[i, 0], points,
+                       &out[0, i, 0], count * points)
+    return result

@@ -1,0 +1,54 @@
+"""Poses: which views are neighbours, and what lies between them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+WIDEST_STEP = 1 / 6  # of a period: views further apart than this have too little in common
+
+
+class PoseSpace:
+    """The training poses (n, k), each axis wrapping at its period (infinite: never)."""
+
+    def __init__(self, poses: np.ndarray, periods: np.ndarray) -> None:
+        self.poses, self.periods, self.wraps = poses, periods, np.isfinite(periods)
+        self.finite = np.where(self.wraps, periods, 1)
+        lowest = poses.min(axis=0)
+        # Answers keep the convention of the training poses, such as 0 to 360 or -180 to 180.
+        self.start = np.where(lowest < 0, np.minimum(lowest, -self.finite / 2), 0)
+        self.start = np.where(poses.max(axis=0) > self.start + self.finite, lowest, self.start)
+        self.neighbours = [self._neighbours(view) for view in range(len(poses))]
+        self._drop_gaps()
+
+    def offsets(self, view: int, others: Sequence[int] | np.ndarray | slice = slice(None)) -> np.ndarray:
+        """The shortest way from one view's pose to the others'."""
+        offsets = self.poses[others] - self.poses[view]
+        return offsets - self.wraps * self.finite * np.rint(offsets / self.finite)
+
+    def _neighbours(self, view: int) -> list[int]:
+        """The nearest view on either side along each axis."""
+        offsets = self.offsets(view)
+        distances, sizes = np.linalg.norm(offsets, axis=1), np.abs(offsets)
+        near = (distances > 0) & (sizes <= WIDEST_STEP * self.periods + 1e-9).all(axis=1)
+        axes = sizes.argmax(axis=1)
+        sides = 2 * axes + (offsets[np.arange(len(offsets)), axes] > 0)
+        found = []
+        for side in range(2 * offsets.shape[1]):
+            if len(candidates := np.flatnonzero(near & (sides == side))):
+                found.append(int(candidates[distances[candidates].argmin()]))
+        return found
+
+    def _drop_gaps(self) -> None:
+        """A step over twice the usual one along its axis is a gap in the coverage."""
+        links = [(view, other) for view, others in enumerate(self.neighbours) for other in others]
+        sizes = np.abs([self.offsets(view, [other])[0] for view, other in links]).reshape(-1, self.poses.shape[1])
+        axes, steps = sizes.argmax(axis=1), sizes.max(axis=1)
+        usual = {axis: np.median(steps[axes == axis]) for axis in set(axes)}
+        for (view, other), axis, step in zip(links, axes, steps):
+            if step > 2.5 * usual[axis]:
+                self.neighbours[view].remove(other)
+
+    def blend(self, view: int, others: Sequence[int], shares: Sequence[float] | np.ndarray) -> np.ndarray:
+        """The pose that lies the given shares of the way from `view` toward each of `others`."""
+        pose = self.poses[view] + np.asarray(shares, float) @ self.offsets(view, list(others))
+        return np.where(self.wraps, (pose - self.start) % self.finite + self.start, pose)

@@ -1,0 +1,101 @@
+"""One model over a narrow band of sizes: all that a search derives from it, at one level of the pyramid."""
+
+import math
+
+import numpy as np
+
+from ..backends import Backend
+from ..kernels import layout as rows
+from ..model import ObjectModel
+from .lattice import Range, full_turn, lattice_of
+from .patches import patches_of
+from .probes import calibrated, probes_of
+from .projections import SlidingBasis
+from .symmetry import Symmetry, symmetry_of
+from .templates import coarse_space
+from .views import drawn, stacked
+
+WIDEST_BAND = 1.8  # largest size over smallest
+FEWEST_CELLS = 9  # across the object, in the coarse search
+LONGEST_SIDE = 400  # at the working size; it limits what very thin objects cost
+
+
+def bands_of(scales: Range) -> list[Range]:
+    """Split a range of sizes evenly into bands."""
+    count = max(1, math.ceil(math.log(scales[1] / scales[0]) / math.log(WIDEST_BAND)))
+    limits = [scales[0], *np.geomspace(*scales, count + 1)[1:-1].tolist(), scales[1]]
+    return list(zip(limits, limits[1:]))
+
+
+def typical_size(model: ObjectModel) -> float:
+    """The side of a square between the area of the mask and that of its box."""
+    areas = np.array([np.count_nonzero(mask) for mask in model.masks]) * model.sizes.prod(axis=1, dtype=float)
+    return float(np.median(areas)) ** 0.25
+
+
+def working_level(model: ObjectModel, scale: float) -> tuple[int, int]:
+    """The pyramid level at which the object is verified, and how many of its pixels make a coarse cell."""
+    coarse = max(1, int(math.log2(scale * typical_size(model) / FEWEST_CELLS)))
+    level = max(coarse - 2, math.ceil(math.log2(scale * model.sizes.max() / LONGEST_SIDE)), 0)
+    return level, 4 if coarse > 1 else 2
+
+
+class Band:
+    """Scales inside a band are relative to its middle, `nominal`; lengths are pixels of its `level`.
+
+    Its views are the model's own, then the morphs between them.
+    """
+
+    def __init__(self, model: ObjectModel, scales: Range, angles: Range, colour: bool, backend: Backend) -> None:
+        self.model, self.colour, self.backend, self.angles = model, colour, backend, angles
+        self.nominal = math.sqrt(scales[0] * scales[1])
+        self.scales = scales[0] / self.nominal, scales[1] / self.nominal
+        self.free_angles = (-math.inf, math.inf) if full_turn(angles) else angles
+        self.level, self.pool = working_level(model, self.nominal)
+        self.zoom = self.nominal / 2**self.level
+        self.size = typical_size(model) * self.zoom
+
+        stack = stacked(model, self.zoom, colour, backend)
+        self.pictures, self.cores, self.middle = stack.words, stack.core, stack.middle
+        self.pairs, self.flows = stack.pairs.tolist(), stack.flows
+        self.links: list[list[int]] = [[] for _ in self.pairs]
+        for morph in range(len(model), len(self.pairs)):
+            for view in self.pairs[morph]:
+                self.links[morph].append(view)
+                self.links[view].append(morph)
+        self.edges, self.anchors = probes_of(stack, backend)
+        if not self.edges[:, rows.WEIGHT].any():
+            raise ValueError(
+                f"the model {model.name!r} shows no edges at {self.nominal:.2g} times its size; "
+                "train it on views with more contrast, or with a mask around the object"
+            )
+        self.patches = patches_of(stack)
+        self.lattice = lattice_of(self.links, len(model), self.scales, angles)
+
+        outline = np.concatenate(model._outlines) @ [1, 1j] * (self.zoom * self.scales[1])
+        turned = outline[:: 1 + len(outline) * len(self.lattice.angles) // 200_000, None] * np.exp(-1j * self.lattice.angles)
+        self.reach = int(np.abs(turned.real).max() + 2), int(np.abs(turned.imag).max() + 2)
+        basis, self.manifold, self.colours = coarse_space(
+            stack, self.lattice.rows[self.lattice.coarse], self.reach, self.pool, backend
+        )
+        self.transposed = np.ascontiguousarray(self.manifold.T)
+        self.basis = SlidingBasis(basis, (basis.shape[2] // 2, basis.shape[3] // 2), backend, compact=True)
+
+        # The last refinement runs at up to four times the working size.
+        self.fine_level = max(self.level - 2, 0)
+        self._fine_edges: dict[int, np.ndarray] = {}
+        self._symmetries: dict[int, Symmetry | None] = {}
+
+    def fine_edges(self, view: int) -> np.ndarray:
+        """The probes of one of the model's own views, at `fine_level`."""
+        if view not in self._fine_edges:
+            factor, edges = 2 ** (self.level - self.fine_level), self.edges[view : view + 1].copy()
+            edges[:, rows.X : rows.Y + 1] *= factor
+            picture = drawn(self.model, view, self.zoom * factor, self.backend)
+            self._fine_edges[view] = calibrated(edges, picture[None], self.backend)[0]
+        return self._fine_edges[view]
+
+    def symmetry(self, view: int) -> Symmetry | None:
+        if view not in self._symmetries:
+            self._symmetries[view] = symmetry_of(self.pictures[view], self.backend)
+        return self._symmetries[view]

@@ -1,0 +1,70 @@
+"""Compile the Cython kernels in ext/ into fasteig.kernels.
+
+FASTEIG_BUILD holds comma-separated switches for checking the kernels: `checked` turns bounds checks on,
+`baseline` leaves out the AVX2 and AVX-512 clones, and `asan` builds for AddressSanitizer.
+"""
+
+import os
+import subprocess
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+switches = set(filter(None, os.environ.get("FASTEIG_BUILD", "").split(",")))
+if unknown := switches - {"checked", "baseline", "asan"}:
+    raise SystemExit(f"FASTEIG_BUILD has unknown switches {sorted(unknown)}; use checked, baseline or asan")
+
+GCC_AND_CLANG = [
+    "-O3",
+    "-g0",
+    "-fno-wrapv",
+    # Sums may be reordered, so that they vectorise. -ffast-math would also drop NaN checks and
+    # switch the whole process to flush denormals.
+    "-fassociative-math",
+    "-fno-signed-zeros",
+    "-fno-trapping-math",
+    "-fno-math-errno",
+]
+GCC_ONLY = [
+    "-fno-loop-unroll-and-jam",  # it turns the byte loop of ext/cells.pyx scalar, 15 times slower
+    "-Wno-maybe-uninitialized",  # raised by generated code
+]
+sanitize = ["-fsanitize=address", "-fno-omit-frame-pointer", "-g"] if "asan" in switches else []
+build = Path("build", "-".join(sorted(switches)) or "release")
+
+
+class BuildKernels(build_ext):
+    def build_extensions(self):
+        if self.compiler.compiler_type == "unix":
+            version = subprocess.run([*self.compiler.compiler, "--version"], capture_output=True, text=True).stdout
+            for extension in self.extensions:
+                extension.extra_compile_args = GCC_AND_CLANG + GCC_ONLY * ("clang" not in version) + sanitize
+                extension.extra_link_args = sanitize
+        super().build_extensions()
+
+
+setup(
+    cmdclass={"build_ext": BuildKernels},
+    ext_modules=cythonize(
+        [
+            Extension(
+                f"fasteig.kernels.{source.stem}",
+                [source.as_posix()],
+                define_macros=[("FASTEIG_BASELINE", "1")] if "baseline" in switches else [],
+            )
+            for source in sorted(Path("ext").glob("*.pyx"))
+        ],
+        build_dir=str(build),
+        include_path=["ext"],
+        compiler_directives={
+            "language_level": 3,
+            "boundscheck": "checked" in switches,
+            "initializedcheck": "checked" in switches,
+            "wraparound": False,
+            "cdivision": True,
+        },
+    ),
+    options={"build": {"build_base": str(build)}, "build_ext": {"parallel": os.cpu_count()}},
+)
