@@ -4,6 +4,7 @@ import numpy as np
 
 from common cimport Picture, bytes_out, channel, clamp, cosf, f, floats_out, hot, larger, sinf, smaller
 from libc.stdint cimport int8_t, int32_t, uint8_t, uint32_t, uint64_t
+from libc.stdlib cimport abs
 from libc.string cimport memset
 from probes cimport (ANCHOR_ROWS, ANCHORS, ANCHORS_PER_LEAF, BLUE, DIRECTION, EDGE_ROWS, GREEN, LEAVES, PER_LEAF,
                      PROBES, RED, SIGNED, WEIGHT, X, Y, chroma_distance, level_distance)
@@ -155,19 +156,18 @@ cdef hot match(
 def match_cells(
     const uint8_t[:, ::1] codes, const uint32_t[:, ::1] colours, bint colour,
     const float[:, :, ::1] probes, const float[:, :, ::1] anchors, (int, int) reach,
-    const float[:, ::1] lattice, const int32_t[:, ::1] places, const int32_t[:, ::1] choices,
+    const float[:, ::1] lattice, const int32_t[:, ::1] neighbours,
+    const int32_t[:, ::1] places, const int32_t[:, ::1] choices, int climbs,
 ):
-    """Score the lattice rows (view, scale, angle) that `choices` (n, m) names, around each of `places` (n, 2).
+    """Around each of `places` (n, 2), score the lattice rows (view, scale, angle) that `choices` (n, m) names.
 
-    `colours` has half the size of `codes`; a negative choice is skipped. Returns, per place, the best score,
-    and the x, y and choice that reached it.
+    Then, up to `climbs` times, move to the best place and score the best row's `neighbours`. `colours` has half the
+    size of `codes`; negative rows are skipped. Returns each place's best score, and its x, y and row.
     """
-    cdef Py_ssize_t place, k
-    cdef int choice, view
-    cdef float found[3]
     if (probes.shape[1] != EDGE_ROWS or probes.shape[2] != PROBES or anchors.shape[0] != probes.shape[0]
             or anchors.shape[1] != ANCHOR_ROWS or anchors.shape[2] != ANCHORS or lattice.shape[1] != 3
-            or places.shape[0] != choices.shape[0] or places.shape[1] < 2 or min(reach[0], reach[1]) < 0
+            or neighbours.shape[0] != lattice.shape[0] or places.shape[0] != choices.shape[0] or places.shape[1] < 2
+            or min(reach[0], reach[1]) < 0 or min(choices.shape[1], neighbours.shape[1], lattice.shape[0]) < 1
             or min(codes.shape[0], codes.shape[1], colours.shape[0], colours.shape[1]) < 1):
         raise ValueError("match_cells was given arrays that do not fit together")
     score_array, best_array = np.empty(places.shape[0], np.float32), np.zeros((places.shape[0], 3), np.int32)
@@ -177,24 +177,36 @@ def match_cells(
     cdef uint64_t[:, ::1] strips = np.empty((2 * reach[1] + 10, 2 * reach[0] + 8), np.uint64)
     cdef Window window = Window(&strips[8, 0], reach[0], reach[1], 0, 0)
     cdef Picture picture = Picture(&colours[0, 0], colours.shape[0], colours.shape[1])
+    cdef const int32_t *rows
+    cdef Py_ssize_t place, k
+    cdef int row, view, climb, start
+    cdef float found[3]
     with nogil:
         strips[0, :] = 0
         strips[2 * reach[1] + 9, :] = 0
         for place in range(places.shape[0]):
-            window.x = places[place, 0]
-            window.y = places[place, 1]
             scores[place] = -1
-            fill_window(window, &codes[0, 0], codes.shape[0], codes.shape[1],
-                        <const uint8_t *>&strips[2 * reach[1] + 9, 0])
-            for k in range(choices.shape[1]):
-                choice = choices[place, k]
-                if 0 <= choice < lattice.shape[0] and 0 <= lattice[choice, 0] < probes.shape[0]:
-                    view = <int>lattice[choice, 0]
-                    match(window, picture, colour, &probes[view, 0, 0], &anchors[view, 0, 0], lattice[choice, 1],
-                          lattice[choice, 2], found)
-                    if found[0] > scores[place]:
-                        scores[place] = found[0]
-                        best[place, 0] = <int>found[1]
-                        best[place, 1] = <int>found[2]
-                        best[place, 2] = choice
+            best[place, 0] = places[place, 0]
+            best[place, 1] = places[place, 1]
+            for climb in range(climbs + 1):
+                start = best[place, 2]
+                rows = &neighbours[start, 0] if climb else &choices[place, 0]
+                if climb == 0 or max(abs(best[place, 0] - window.x), abs(best[place, 1] - window.y)) > 1:
+                    window.x = best[place, 0]
+                    window.y = best[place, 1]
+                    fill_window(window, &codes[0, 0], codes.shape[0], codes.shape[1],
+                                <const uint8_t *>&strips[2 * reach[1] + 9, 0])
+                for k in range(neighbours.shape[1] if climb else choices.shape[1]):
+                    row = rows[k]
+                    if 0 <= row < lattice.shape[0] and 0 <= lattice[row, 0] < probes.shape[0]:
+                        view = <int>lattice[row, 0]
+                        match(window, picture, colour, &probes[view, 0, 0], &anchors[view, 0, 0], lattice[row, 1],
+                              lattice[row, 2], found)
+                        if found[0] > scores[place]:
+                            scores[place] = found[0]
+                            best[place, 0] = <int>found[1]
+                            best[place, 1] = <int>found[2]
+                            best[place, 2] = row
+                if climb and best[place, 2] == start:
+                    break
     return score_array, best_array

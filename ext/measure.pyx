@@ -88,10 +88,12 @@ cdef hot add_scaled(const float *row, float weight, Py_ssize_t count, floats_out
         out[i] += weight * row[i]
 
 
-def nearest_templates(const float[:, ::1] coefficients, const float[:, ::1] transposed, Py_ssize_t count):
-    """For each row of coefficients, the `count` templates (columns of `transposed`) with the largest product."""
+def nearest_templates(
+    const float[:, ::1] coefficients, const float[:, ::1] transposed, const int32_t[::1] labels, Py_ssize_t count,
+):
+    """For each row of coefficients, the labels of the `count` columns of `transposed` with the largest product."""
     cdef Py_ssize_t row, k, template, at, templates = transposed.shape[1]
-    if coefficients.shape[1] != transposed.shape[0] or not 0 < count <= templates:
+    if coefficients.shape[1] != transposed.shape[0] or labels.shape[0] != templates or not 0 < count <= templates:
         raise ValueError("nearest_templates was given arrays that do not fit together")
     result = np.zeros((coefficients.shape[0], count), np.int32)
     cdef int32_t[:, ::1] out = result
@@ -110,7 +112,7 @@ def nearest_templates(const float[:, ::1] coefficients, const float[:, ::1] tran
                         out[row, at] = out[row, at - 1]
                         at -= 1
                     kept[at] = sums[template]
-                    out[row, at] = template
+                    out[row, at] = labels[template]
     return result
 
 

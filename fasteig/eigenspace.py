@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .backends import COMPILED
+from .fitting import masked_fit
 
 
 def leading_directions(rows: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -85,9 +86,7 @@ class Eigenspace:
         else:
             seen = self._seen(np.asarray(mask) != 0, x.shape)
             centred = _rows(np.where(seen, x.reshape(seen.shape), 0), "x, where the mask is true,") - self.mean_
-            fit = COMPILED.fit.masked_fit
-            result = np.array([fit(self.components_, row.astype(self.mean_.dtype), weights.astype(np.float32), 0.0)
-                               for row, weights in zip(centred, seen)], centred.dtype)
+            result = np.array([masked_fit(self.components_, *sample, COMPILED) for sample in zip(centred, seen)])
         return result[0] if single else result
 
     def _seen(self, mask: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

@@ -25,6 +25,11 @@ class PoseSpace:
         offsets = self.poses[others] - self.poses[view]
         return offsets - self.wraps * self.finite * np.rint(offsets / self.finite)
 
+    def distance(self, view: int, pose: np.ndarray) -> float:
+        offset = pose - self.poses[view]
+        offset -= self.wraps * self.finite * np.rint(offset / self.finite)
+        return float(offset @ offset) ** 0.5
+
     def _neighbours(self, view: int) -> list[int]:
         """The nearest view on either side along each axis."""
         offsets = self.offsets(view)

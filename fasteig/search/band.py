@@ -58,6 +58,7 @@ class Band:
         stack = stacked(model, self.zoom, colour, backend)
         self.pictures, self.cores, self.middle = stack.words, stack.core, stack.middle
         self.pairs, self.flows = stack.pairs.tolist(), stack.flows
+        self.views = np.arange(len(self.pairs), dtype=np.int32)
         self.links: list[list[int]] = [[] for _ in self.pairs]
         for morph in range(len(model), len(self.pairs)):
             for view in self.pairs[morph]:
@@ -74,6 +75,7 @@ class Band:
 
         outline = np.concatenate(model._outlines) @ [1, 1j] * (self.zoom * self.scales[1])
         turned = outline[:: 1 + len(outline) * len(self.lattice.angles) // 200_000, None] * np.exp(-1j * self.lattice.angles)
+        self.radius = float(np.abs(outline).max()) / self.scales[1]
         self.reach = int(np.abs(turned.real).max() + 2), int(np.abs(turned.imag).max() + 2)
         basis, self.manifold, self.colours = coarse_space(
             stack, self.lattice.rows[self.lattice.coarse], self.reach, self.pool, backend

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Hashable, Sequence
+from itertools import takewhile
 from typing import Any, TypeVar
 
 import numpy as np
@@ -40,18 +41,19 @@ class Frame:
         return Frame(self.pixels[rows, columns], self.bgr, ignore, self.backend)
 
     def late(self, reserve: float = 0.0) -> bool:
-        """Whether to stop now, with `reserve` seconds left for later stages."""
-        late = time.perf_counter() + reserve > self.deadline
-        self.timed_out |= late
-        return late
+        """Whether to stop now, so that `reserve` seconds are left for later stages."""
+        if self.deadline == math.inf or time.perf_counter() + reserve < self.deadline:
+            return False
+        self.timed_out = True
+        return True
 
-    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-        """The results for as many of `items` as half of the time left allows, on the frame's threads."""
+    def map(self, function: Callable[[Item], Result], items: Sequence[Item], share: float = 0.6) -> list[Result]:
+        """The results for the first item, and as many more as `share` of the time left allows, on several threads."""
         if self.deadline == math.inf:
             return spread(function, items, self.threads)
-        reserve = max(self.deadline - time.perf_counter(), 0) / 2
-        results = spread(lambda item: None if self.late(reserve) else function(item), items, self.threads)
-        return [result for result in results if result is not None]
+        reserve = max(self.deadline - time.perf_counter(), 0) * (1 - share)
+        results = spread(lambda n: None if n and self.late(reserve) else function(items[n]), range(len(items)), self.threads)
+        return list(takewhile(lambda result: result is not None, results))
 
     def shows(self, tile: Tile, stride: int, window: tuple[int, ...]) -> bool:
         """Whether anything that a tile of the coarse search reads is not ignored."""

@@ -8,6 +8,7 @@ import numpy as np
 from ..backends import Backend
 
 ROUNDS = (4, 3, 0)  # of Lucas-Kanade at a quarter, half and all of the working size
+FLOW_STEPS = 12  # to a pixel, when stored
 WINDOW, DAMPING = 1.8, 6.0
 
 
@@ -70,9 +71,21 @@ def _improved(flow: np.ndarray, before: np.ndarray, after: np.ndarray, down: np.
 
 def morphed(first: np.ndarray, second: np.ndarray, flow: np.ndarray, backend: Backend) -> np.ndarray:
     """The packed pictures halfway between."""
-    planes = _moved(first, -flow, backend)
-    planes += _moved(second, flow, backend)
-    planes *= 0.5
-    planes += 0.5
-    red, green, blue, valid = planes.astype(np.uint32)
+    return mean_words(_moved(first, -flow, backend), _moved(second, flow, backend))
+
+
+def mean_words(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The mean of two sets of four channels (4, ...), packed."""
+    red, green, blue, valid = ((first + second + 1) * 0.5).astype(np.int32).view(np.uint32)
     return red | green << 8 | blue << 16 | valid << 24
+
+
+def flow_words(flow: np.ndarray) -> np.ndarray:
+    """(n, 2, h, w) flow in the red and green of packed pixels, so that it can be warped like a picture."""
+    steps = np.rint(flow * FLOW_STEPS + 128).clip(0, 255).astype(np.uint32)
+    return steps[:, 0] | steps[:, 1] << 8
+
+
+def flow_offsets(words: np.ndarray) -> np.ndarray:
+    """Back to (2, h, w) pixels."""
+    return (np.array([words & 255, words >> 8 & 255], np.float32) - 128) * np.float32(1 / FLOW_STEPS)

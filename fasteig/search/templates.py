@@ -11,7 +11,7 @@ from ..kernels.layout import HISTOGRAM, unpacked
 from .morphs import blur_matrix
 from .views import ViewStack, silhouette
 
-EIGENIMAGES, MOST_EIGENIMAGES = 16, 64
+EIGENIMAGES, MOST_EIGENIMAGES = 24, 64
 ENERGY = 0.75  # turned templates get more eigenimages, until these hold this share
 COLOUR_WEIGHT = 0.3
 

@@ -10,7 +10,7 @@ from ..geometry import inverse, similarity
 from ..images import resampled
 from ..kernels.layout import unpacked
 from ..model import ObjectModel
-from .morphs import halfway_flow, morphed
+from .morphs import flow_words, halfway_flow, morphed
 
 RIM = 6  # pixels of backdrop around the largest view
 
@@ -25,7 +25,7 @@ class ViewStack(NamedTuple):
     core: np.ndarray  # the mask, less any backdrop that it takes in
     colour: bool
     pairs: np.ndarray  # (n, 2): the model's views that each lies halfway between; twice the same for its own views
-    flows: np.ndarray  # (morphs, 2, h, w), for the last of the n
+    flows: np.ndarray  # packed, for the morphs, which are the last of the n
 
     @property
     def middle(self) -> np.ndarray:
@@ -94,10 +94,10 @@ def _with_morphs(model: ObjectModel, words: np.ndarray, backend: Backend) -> tup
     own = np.repeat(np.arange(len(model))[:, None], 2, axis=1)
     pairs = np.array(sorted({(min(a, b), max(a, b)) for a in range(len(model)) for b in model._neighbours(a)}))
     if not len(pairs):
-        return words, own, np.zeros((0, 2, *words.shape[1:]), np.float32)
+        return words, own, words[:0]
     flows = halfway_flow(words[pairs[:, 0]], words[pairs[:, 1]], backend)
     between = morphed(words[pairs[:, 0]], words[pairs[:, 1]], flows, backend)
-    return np.concatenate([words, between]), np.concatenate([own, pairs]), flows
+    return np.concatenate([words, between]), np.concatenate([own, pairs]), flow_words(flows)
 
 
 def _follows_edges(outline: np.ndarray, slopes: np.ndarray) -> bool:

@@ -1,0 +1,108 @@
+"""The default method, from a frame to detections."""
+
+import cmath
+from collections.abc import Iterator
+
+from ..backends import Backend
+from ..geometry import rescaled
+from ..model import ObjectModel
+from ..threads import one_blas_thread, spread
+from .appearance import Appearance, Placement
+from .band import Band, bands_of
+from .cascade import Cascade
+from .coarse import coarse_peaks
+from .competition import winners
+from .evidence import Hypothesis, confidence, evidence_for, pose_of
+from .frame import Frame
+from .lattice import Range
+from .request import Match, Target, check_size
+
+
+class EigenSearch:
+    """Coarse eigenspace, quadtree of probes, refinement, and a competition for pixels."""
+
+    default_score = 0.5
+
+    def __init__(self, targets: list[Target], backend: Backend, threads: int) -> None:
+        check_size(targets)
+        self.targets, self.backend, self.threads = targets, backend, threads
+        self._bands: dict[tuple[ObjectModel, Range, bool], Band] = {}
+        self._for_frames: dict[bool, list[Band]] = {}
+        self.bands(True)
+
+    def bands(self, colour_frame: bool) -> list[Band]:
+        """A colour model needs other bands for grey frames; they are built when the first one comes."""
+        if colour_frame not in self._for_frames:
+            keys = [(t.model, s, colour_frame and t.model.colour) for t in self.targets for s in bands_of(t.scales)]
+            angles = {target.model: target.angles for target in self.targets}
+            new = [key for key in keys if key not in self._bands]
+            if new:
+                with one_blas_thread():
+                    built = spread(lambda k: Band(k[0], k[1], angles[k[0]], k[2], self.backend), new, self.threads)
+                self._bands.update(zip(new, built))
+            self._for_frames[colour_frame] = [self._bands[key] for key in keys]
+        return self._for_frames[colour_frame]
+
+    def prepare(self, colour_frame: bool) -> None:
+        """Work out now what is otherwise derived from a view when it is first found."""
+        for band in self.bands(colour_frame):
+            for view in range(len(band.model)):
+                band.fine_edges(view)
+                if band.angles[1] > band.angles[0]:
+                    band.symmetry(view)
+
+    def cascades(self, frame: Frame) -> list[Cascade]:
+        bands = [band for band in self.bands(frame.colour) if min(frame.height, frame.width) >> band.level >= 4]
+        if frame.threads > 1 and len(bands) > 1:
+            for band in bands:  # once, before the threads all want them
+                frame.edges(band.level, band.pool)
+                frame.colour_bins(band.level + band.pool // 4, band.colour)
+        effort = max(len(bands), 1) ** -0.25
+        return frame.map(lambda band: Cascade(band, frame, coarse_peaks(band, frame), effort), bands)
+
+    def search(self, frame: Frame, scores: dict[str, float], wanted: int | None) -> Iterator[Match]:
+        """Matches that reach their model's score, about strongest first."""
+        least = {name: evidence_for(score) for name, score in scores.items()}
+        found = winners(self.cascades(frame), frame, least, wanted)
+        return (match_of(hypothesis, frame) for hypothesis in found)
+
+
+def match_of(hypothesis: Hypothesis, frame: Frame) -> Match:
+    """Put a winner into the frame's own pixels, as exactly as they allow."""
+    band, view = hypothesis.band, hypothesis.view
+    x, y, scale, radians = hypothesis.state
+    step = 2**band.level
+    placement = Placement(rescaled(x, step), rescaled(y, step), scale * band.nominal, radians)
+    pose = pose_of(hypothesis, frame)
+    first, second = band.pairs[view]
+    if first == second and hypothesis.evidence >= 1:
+        placement = _polished(band, frame, view, placement)
+    if band.angles[1] > band.angles[0] and first == second and (symmetry := band.symmetry(view)):
+        turned = symmetry.nearest_zero(placement.radians, band.free_angles)
+        arm = symmetry.centre / band.zoom * placement.scale
+        shift = arm * (cmath.exp(-1j * placement.radians) - cmath.exp(-1j * turned))
+        placement = Placement(placement.x + shift.real, placement.y + shift.imag, placement.scale, turned)
+    if first != second and pose is not None and band.model._pose_space is not None:
+        first, second = sorted((first, second), key=lambda own: band.model._pose_space.distance(own, pose))
+    appearance = Appearance(
+        band.model, first, tuple(band.pairs[view]), band.zoom, band.pictures[view], band.cores[view],
+        band.flows[view - len(band.model)] if first != second else None, band.colour,
+    )
+    return Match(appearance, placement, confidence(hypothesis.evidence), pose, hypothesis.gain, hypothesis)
+
+
+def _polished(band: Band, frame: Frame, view: int, placement: Placement) -> Placement:
+    step = 2**band.fine_level
+    reach_x, reach_y = ((side + 4) << band.level for side in band.reach)
+    left, top = max(int(placement.x) - reach_x, 0) // step * step, max(int(placement.y) - reach_y, 0) // step * step
+    part = frame.part(slice(top, max(int(placement.y) + reach_y, 0)), slice(left, max(int(placement.x) + reach_x, 0)))
+    if min(part.height, part.width) < 4 * step:
+        return placement
+    start = (
+        rescaled(placement.x - left, 1 / step), rescaled(placement.y - top, 1 / step),
+        placement.scale / band.nominal, placement.radians,
+    )
+    (x, y, scale, radians), _ = band.backend.refine.refine(
+        part.words(band.fine_level), band.fine_edges(view), start, band.scales, band.free_angles, 2, 0.4
+    )
+    return Placement(rescaled(x, step) + left, rescaled(y, step) + top, scale * band.nominal, radians)
