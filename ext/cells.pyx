@@ -3,7 +3,7 @@
 import numpy as np
 
 from common cimport Picture, bytes_out, channel, clamp, cosf, f, floats_out, hot, larger, sinf, smaller
-from libc.stdint cimport int8_t, int32_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport abs
 from libc.string cimport memset
 from probes cimport (ANCHOR_ROWS, ANCHORS, ANCHORS_PER_LEAF, BLUE, DIRECTION, EDGE_ROWS, GREEN, LEAVES, PER_LEAF,
@@ -46,12 +46,13 @@ cdef hot fill_window(Window window, const uint8_t *codes, int height, int width,
 cdef inline void add_probe(
     const uint8_t *patch, uint8_t direction, uint8_t reversal, uint8_t weight, bytes_out sums,
 ) noexcept nogil:
+    # Every step is kept in an unsigned byte, so that one AVX-512 instruction serves all 64 shifts.
     cdef int i
-    cdef int8_t turn
     cdef uint8_t away, other, response, strength
     for i in range(SHIFTS):
-        turn = <int8_t>((patch[i] & 252) - direction)
-        away = <uint8_t>(-turn if turn < 0 else turn)
+        away = (patch[i] & 252) - direction
+        other = -away
+        away = other if other < away else away
         other = reversal - away
         away = other if other < away else away
         away = away if away < 21 else 21

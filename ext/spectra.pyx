@@ -2,6 +2,7 @@
 
 from common cimport floats_out, hot
 from libc.stdint cimport int16_t
+from libc.string cimport memset
 
 ctypedef fused stored:
     float
@@ -16,15 +17,18 @@ cdef inline void multiply_row(
 ) noexcept nogil:
     cdef float real[RUN]
     cdef float imaginary[RUN]
+    cdef float wide[2 * RUN]
     cdef Py_ssize_t run, _, i
     for run in range(runs):
         for i in range(RUN):
             real[i] = 0
             imaginary[i] = 0
         for _ in range(planes):
+            for i in range(2 * RUN):  # 32 shorts at a time, or the sums would get half-width vectors
+                wide[i] = basis[i]
             for i in range(RUN):
-                real[i] += frame[i] * <float>basis[i] - frame[RUN + i] * <float>basis[RUN + i]
-                imaginary[i] += frame[i] * <float>basis[RUN + i] + frame[RUN + i] * <float>basis[i]
+                real[i] += frame[i] * wide[i] - frame[RUN + i] * wide[RUN + i]
+                imaginary[i] += frame[i] * wide[RUN + i] + frame[RUN + i] * wide[i]
             frame += 2 * RUN
             basis += 2 * RUN
         for i in range(RUN):
@@ -50,6 +54,23 @@ cdef hot split_row(const float *spectrum, Py_ssize_t runs, Py_ssize_t planes, fl
         for i in range(RUN):
             out[run * planes * 2 * RUN + i] = spectrum[2 * (run * RUN + i)]
             out[run * planes * 2 * RUN + RUN + i] = spectrum[2 * (run * RUN + i) + 1]
+
+
+cdef hot widen(const float *reals, Py_ssize_t count, floats_out out) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        out[2 * i] = reals[i]
+        out[2 * i + 1] = 0
+
+
+def load(const float[:, ::1] plane, Py_ssize_t top, Py_ssize_t left, float[:, ::1] out):
+    """Fill `out` (rows, 2 * pitch) with the complex form of `plane` from (top, left) on, zero outside it."""
+    cdef Py_ssize_t y, first = max(-left, 0), last = min(plane.shape[1] - left, out.shape[1] // 2)
+    with nogil:
+        for y in range(out.shape[0] if out.shape[1] else 0):
+            memset(&out[y, 0], 0, out.shape[1] * sizeof(float))
+            if 0 <= top + y < plane.shape[0] and first < last:
+                widen(&plane[top + y, left + first], last - first, &out[y, 2 * first])
 
 
 def interleave(const float[:, ::1] spectrum, Py_ssize_t plane, float[:, :, :, ::1] out):

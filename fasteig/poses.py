@@ -1,5 +1,6 @@
 """Poses: which views are neighbours, and what lies between them."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,8 +16,9 @@ class PoseSpace:
         self.finite = np.where(self.wraps, periods, 1)
         lowest = poses.min(axis=0)
         # Answers keep the convention of the training poses, such as 0 to 360 or -180 to 180.
-        self.start = np.where(lowest < 0, np.minimum(lowest, -self.finite / 2), 0)
-        self.start = np.where(poses.max(axis=0) > self.start + self.finite, lowest, self.start)
+        start = np.where(lowest < 0, np.minimum(lowest, -self.finite / 2), 0)
+        start = np.where(poses.max(axis=0) > start + self.finite, lowest, start)
+        self._axes = list(zip(poses.T.tolist(), periods.tolist(), start.tolist()))
         self.neighbours = [self._neighbours(view) for view in range(len(poses))]
         self._drop_gaps()
 
@@ -25,10 +27,8 @@ class PoseSpace:
         offsets = self.poses[others] - self.poses[view]
         return offsets - self.wraps * self.finite * np.rint(offsets / self.finite)
 
-    def distance(self, view: int, pose: np.ndarray) -> float:
-        offset = pose - self.poses[view]
-        offset -= self.wraps * self.finite * np.rint(offset / self.finite)
-        return float(offset @ offset) ** 0.5
+    def distance(self, view: int, pose: Sequence[float]) -> float:
+        return math.hypot(*(_wrapped(at - values[view], period) for at, (values, period, _) in zip(pose, self._axes)))
 
     def _neighbours(self, view: int) -> list[int]:
         """The nearest view on either side along each axis."""
@@ -53,7 +53,14 @@ class PoseSpace:
             if step > 2.5 * usual[axis]:
                 self.neighbours[view].remove(other)
 
-    def blend(self, view: int, others: Sequence[int], shares: Sequence[float] | np.ndarray) -> np.ndarray:
+    def blend(self, view: int, others: Sequence[int], shares: Sequence[float]) -> list[float]:
         """The pose that lies the given shares of the way from `view` toward each of `others`."""
-        pose = self.poses[view] + np.asarray(shares, float) @ self.offsets(view, list(others))
-        return np.where(self.wraps, (pose - self.start) % self.finite + self.start, pose)
+        pose = []
+        for values, period, start in self._axes:  # plain floats: this runs for every detection
+            value = values[view] + sum(s * _wrapped(values[o] - values[view], period) for o, s in zip(others, shares))
+            pose.append(round(value - start, 9) % period + start if math.isfinite(period) else value)
+        return pose
+
+
+def _wrapped(offset: float, period: float) -> float:
+    return math.remainder(offset, period) if math.isfinite(period) else offset

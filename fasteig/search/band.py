@@ -17,6 +17,7 @@ from .views import drawn, stacked
 
 WIDEST_BAND = 1.8  # largest size over smallest
 FEWEST_CELLS = 9  # across the object, in the coarse search
+SAME_OUTLINE = 0.8  # intersection over union
 LONGEST_SIDE = 400  # at the working size; it limits what very thin objects cost
 
 
@@ -38,6 +39,14 @@ def working_level(model: ObjectModel, scale: float) -> tuple[int, int]:
     coarse = max(1, int(math.log2(scale * typical_size(model) / FEWEST_CELLS)))
     level = max(coarse - 2, math.ceil(math.log2(scale * model.sizes.max() / LONGEST_SIDE)), 0)
     return level, 4 if coarse > 1 else 2
+
+
+def _lookalikes(masks: np.ndarray, links: list[list[int]]) -> list[list[int]]:
+    """Per view, those that could be mistaken for it: its neighbours in pose, and any of much the same outline."""
+    flat = masks[:, ::2, ::2].reshape(len(masks), -1).astype(np.float32)
+    shared, areas = flat @ flat.T, flat.sum(axis=1)
+    similar = shared > SAME_OUTLINE * (areas + areas[:, None] - shared)
+    return [sorted({*np.flatnonzero(row).tolist(), *others}) for row, others in zip(similar, links)]
 
 
 class Band:
@@ -71,6 +80,7 @@ class Band:
                 "train it on views with more contrast, or with a mask around the object"
             )
         self.patches = patches_of(stack)
+        self.lookalikes = _lookalikes(stack.core, self.links)
         self.lattice = lattice_of(self.links, len(model), self.scales, angles)
 
         outline = np.concatenate(model._outlines) @ [1, 1j] * (self.zoom * self.scales[1])
@@ -81,21 +91,16 @@ class Band:
             stack, self.lattice.rows[self.lattice.coarse], self.reach, self.pool, backend
         )
         self.transposed = np.ascontiguousarray(self.manifold.T)
-        self.basis = SlidingBasis(basis, (basis.shape[2] // 2, basis.shape[3] // 2), backend, compact=True)
+        self.basis = SlidingBasis(basis, (basis.shape[2] // 2, basis.shape[3] // 2), backend, rough=True)
 
         # The last refinement runs at up to four times the working size.
         self.fine_level = max(self.level - 2, 0)
-        self._fine_edges: dict[int, np.ndarray] = {}
+        self.fine_edges, factor = self.edges[: len(model)].copy(), 2 ** (self.level - self.fine_level)
+        if factor > 1:
+            self.fine_edges[:, rows.X : rows.Y + 1] *= factor
+            pictures = np.array([drawn(model, view, self.zoom * factor, backend) for view in range(len(model))])
+            self.fine_edges = calibrated(self.fine_edges, pictures, backend)
         self._symmetries: dict[int, Symmetry | None] = {}
-
-    def fine_edges(self, view: int) -> np.ndarray:
-        """The probes of one of the model's own views, at `fine_level`."""
-        if view not in self._fine_edges:
-            factor, edges = 2 ** (self.level - self.fine_level), self.edges[view : view + 1].copy()
-            edges[:, rows.X : rows.Y + 1] *= factor
-            picture = drawn(self.model, view, self.zoom * factor, self.backend)
-            self._fine_edges[view] = calibrated(edges, picture[None], self.backend)[0]
-        return self._fine_edges[view]
 
     def symmetry(self, view: int) -> Symmetry | None:
         if view not in self._symmetries:

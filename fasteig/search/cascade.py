@@ -12,6 +12,7 @@ from .frame import Frame
 PEAKS_PER_OBJECT, FEWEST_PEAKS = 1.8, 10  # per object that would fit into the frame
 FIRST_TEMPLATES, LATER_TEMPLATES = 3, 16
 SHORTLIST, CLIMBS, MISSES = 6, 3, 3
+FIRST_GATE, LATER_GATE, SURE_MATCH = 1.5, 3.0, 0.25  # how far a candidate must stand out, unless it matches this well
 QUIET_MATCH, QUIET_PEAK = 0.05, 0.5  # what runners-up are taken to reach in a frame with little in it
 
 
@@ -25,9 +26,9 @@ def matched(
     )
 
 
-def weighed_at(band: Band, frame: Frame, x: int, y: int, choice: int, rarity: float) -> Hypothesis:
+def weighed_at(band: Band, frame: Frame, x: int, y: int, choice: int, rarity: float, rounds: int) -> Hypothesis:
     view, scale, radians = band.lattice.rows[choice].tolist()
-    return weighed(band, frame, int(view), (x, y, scale, radians), rarity)
+    return weighed(band, frame, int(view), (x, y, scale, radians), rarity, rounds)
 
 
 class Cascade:
@@ -40,7 +41,7 @@ class Cascade:
         self.shortlist, self.patience = max(2, round(SHORTLIST * effort)), max(1, round(MISSES * effort))
         self.examined = self.passed = 0
         self.rarity = 0.0
-        self.waiting: list[tuple[float, int]] = []
+        self.waiting: list[tuple[float, int, bool]] = []  # priority, peak, and whether it passed the gate
         self.seen: set[tuple[int, ...]] = set()
 
     @property
@@ -57,13 +58,14 @@ class Cascade:
                 self._examine()
                 misses = 0
                 continue
-            for hypothesis in self._weigh(max(self.shortlist, count - len(found), min(self.passed, 64))):
+            passed, owed = self.passed, count - len(found)
+            for hypothesis in self._weigh(max(self.shortlist, owed, min(passed, 64)), owed):
                 found.append(hypothesis)
                 self.passed += hypothesis.evidence >= promising
                 misses = 0 if hypothesis.evidence >= promising else misses + 1
                 if len(found) >= count and misses >= self.patience + self.passed // 3:
                     return found
-            if len(found) >= count and not self.passed:
+            if len(found) >= count and self.passed - passed < min(self.shortlist / 2, passed + 2):
                 break
         return found
 
@@ -84,15 +86,22 @@ class Cascade:
         if start == 0:
             typical = max(sorted(scores)[len(scores) // 2], QUIET_MATCH) * max(coarse[len(coarse) // 2], QUIET_PEAK)
             self.rarity = 1 / typical
-        self.waiting += [(score * peak**0.3, start + n) for n, (score, peak) in enumerate(zip(scores, coarse))]
+        self.waiting += [
+            (score * peak**0.3, n, score > SURE_MATCH or score * peak * self.rarity > FIRST_GATE)
+            for n, (score, peak) in enumerate(zip(scores, coarse), start)
+        ]
         self.waiting.sort()
 
-    def _weigh(self, count: int) -> Iterator[Hypothesis]:
-        peaks = [peak for _, peak in self.waiting[: -count - 1 : -1]]
+    def _weigh(self, count: int, forced: int) -> Iterator[Hypothesis]:
+        """The next `count` candidates, of which the best `forced` need not pass the gates."""
+        shortlist = self.waiting[: -count - 1 : -1]
         del self.waiting[-count:]
+        peaks = [peak for rank, (_, peak, hopeful) in enumerate(shortlist) if hopeful or rank < max(forced, 1)]
         scores, best = self._match(peaks, LATER_TEMPLATES, CLIMBS)
         rows = zip(scores.tolist(), self.peaks.scores[peaks].tolist(), map(tuple, best.tolist()))
-        for score, coarse, (x, y, choice) in sorted(rows, key=lambda row: -row[0] * row[1] ** 0.3):
-            if score > 0 and (x, y, choice) not in self.seen:
+        for rank, (score, coarse, (x, y, choice)) in enumerate(sorted(rows, key=lambda row: -row[0] * row[1] ** 0.3)):
+            hopeful = score > SURE_MATCH or score * coarse * self.rarity > LATER_GATE
+            if score > 0 and (hopeful or rank < forced) and (x, y, choice) not in self.seen:
                 self.seen.add((x, y, choice))
-                yield weighed_at(self.band, self.frame, x, y, choice, self.rarity * coarse)
+                rounds = 2 if hopeful and rank < self.shortlist + self.passed else 0
+                yield weighed_at(self.band, self.frame, x, y, choice, self.rarity * coarse, rounds)

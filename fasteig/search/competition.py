@@ -79,12 +79,16 @@ class Competition:
                 yield hypothesis
 
     def _reweigh(self, hypothesis: Hypothesis, near: list[tuple[int, bool]], settled: bool) -> None:
+        # In a winner's very place, standing out from the frame is the winner's merit, and a weak claim is an echo.
+        echo = any(same for _, same in near)
+        if hypothesis.evidence < (1 if echo else WORTH_A_LOOK):
+            if not echo:
+                self.enter(hypothesis, len(self.winners), settled)
+            return
         for number, _ in near:
             if number not in self.claimed:
                 self.claimed.add(number)
                 _claim(self.winners[number], self.frame, self.levels)
-        # In a winner's very place, standing out from the frame is the winner's merit, and a weak claim is an echo.
-        echo = any(same for _, same in near)
         again = weighed(hypothesis.band, self.frame, hypothesis.view, hypothesis.state, hypothesis.rarity * (not echo), 0)
         if again.evidence >= 1 or not echo:
             self.enter(again, len(self.winners), settled)

@@ -46,10 +46,8 @@ class EigenSearch:
     def prepare(self, colour_frame: bool) -> None:
         """Work out now what is otherwise derived from a view when it is first found."""
         for band in self.bands(colour_frame):
-            for view in range(len(band.model)):
-                band.fine_edges(view)
-                if band.angles[1] > band.angles[0]:
-                    band.symmetry(view)
+            for view in range(len(band.model) if band.angles[1] > band.angles[0] else 0):
+                band.symmetry(view)
 
     def cascades(self, frame: Frame) -> list[Cascade]:
         bands = [band for band in self.bands(frame.colour) if min(frame.height, frame.width) >> band.level >= 4]
@@ -103,6 +101,6 @@ def _polished(band: Band, frame: Frame, view: int, placement: Placement) -> Plac
         placement.scale / band.nominal, placement.radians,
     )
     (x, y, scale, radians), _ = band.backend.refine.refine(
-        part.words(band.fine_level), band.fine_edges(view), start, band.scales, band.free_angles, 2, 0.4
+        part.words(band.fine_level), band.fine_edges[view], start, band.scales, band.free_angles, 2, 0.4
     )
     return Placement(rescaled(x, step) + left, rescaled(y, step) + top, scale * band.nominal, radians)

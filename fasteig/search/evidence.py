@@ -12,7 +12,7 @@ State = tuple[float, float, float, float]  # x, y, scale and radians, in a band'
 
 # What each kind of evidence is worth in grey and in colour, where a chance match is rarer. Clutter seldom totals 1.
 STRUCTURE, INNER_EDGES, EDGES, PROMINENCE = (5.0, 8.5), (2.7, 5.4), (2.0, 2.0), (0.12, 0.33)
-OTHER_VIEWS = 4
+OTHER_VIEWS, CLOSE_ENOUGH = 4, 0.85  # how many rivals of a view are refined, and how like the frame they must be
 
 
 @dataclass(slots=True)
@@ -25,6 +25,7 @@ class Hypothesis:
     gain: float
     parts: tuple[float, float, float]  # the shares matched of structure, inner edges and all edges
     nearness: np.ndarray  # of each patch's colour to the view's
+    likeness: dict[int, float] | None = None  # of other views in this place
 
 
 def confidence(evidence: float) -> float:
@@ -51,44 +52,46 @@ def weighed(band: Band, frame: Frame, view: int, state: State, rarity: float, ro
     return Hypothesis(band, view, state, rarity, evidence, gain, (structure, inner, edges), nearness)
 
 
-def likeness(hypothesis: Hypothesis, frame: Frame, views: np.ndarray | list[int]) -> np.ndarray:
+def likeness(hypothesis: Hypothesis, frame: Frame, views: list[int]) -> dict[int, float]:
     """How like the frame each of `views` is, at the hypothesis's place and gain."""
-    band, order = hypothesis.band, np.empty(len(views) + 1, np.int32)
-    order[0], order[1:] = hypothesis.view, views
+    band, views = hypothesis.band, [hypothesis.view, *(view for view in views if view != hypothesis.view)]
+    if len(views) == 1:
+        return {hypothesis.view: 1.0}
+    order = np.array(views, np.int32)
     words = frame.words(band.level)
     shares = band.backend.compare.compare_views(words, band.colour, hypothesis.state, *band.patches, order)[1]
-    return shares[0, 1:] + shares[1, 1:]
+    return {view: structure + alike for view, structure, alike in zip(views, *shares.tolist())}
 
 
 def in_best_view(hypothesis: Hypothesis, frame: Frame) -> Hypothesis:
     """Edges cannot tell the views of a round object apart; its shading and markings can."""
-    band, tried = hypothesis.band, [hypothesis.view]
-    if len(band.views) == 1:
-        return hypothesis
-    alike = likeness(hypothesis, frame, band.views)
-    enough = ENOUGH * alike[hypothesis.view]
-    for _ in range(OTHER_VIEWS):
-        alike[tried] = -1
-        tried.append(view := int(alike.argmax()))
-        if alike[view] < enough:
+    band, tried = hypothesis.band, {hypothesis.view}
+    ranking: list[tuple[float, int]] = []
+    for attempt in range(OTHER_VIEWS):
+        if hypothesis.likeness is None:
+            views = band.lookalikes[hypothesis.view]
+            if attempt:  # the first comparison has ruled out most of them
+                views = [*{hypothesis.view, *band.links[hypothesis.view], *(view for _, view in ranking[-8:])}]
+            hypothesis.likeness = likeness(hypothesis, frame, views)
+            ranking = sorted((alike, view) for view, alike in hypothesis.likeness.items() if view not in tried)
+        if not ranking or ranking[-1][0] < CLOSE_ENOUGH * hypothesis.likeness[hypothesis.view]:
             break
+        tried.add(view := ranking.pop()[1])
         other = weighed(band, frame, view, hypothesis.state, hypothesis.rarity)
         if other.evidence > hypothesis.evidence:
             hypothesis = other
-            alike = likeness(hypothesis, frame, band.views)
-            enough = ENOUGH * alike[view]
     return hypothesis
 
-ENOUGH = .85
 
-def pose_of(hypothesis: Hypothesis, frame: Frame) -> np.ndarray | None:
+def pose_of(hypothesis: Hypothesis, frame: Frame) -> list[float] | None:
     """The pose of its view, moved toward whichever neighbours the frame resembles more than their opposites."""
     band, space = hypothesis.band, hypothesis.band.model._pose_space
     if space is None:
         return None
     first, second = band.pairs[hypothesis.view]
     neighbours = band.links[hypothesis.view]
-    own, *others = likeness(hypothesis, frame, [hypothesis.view, *neighbours]).tolist()
+    alike = hypothesis.likeness or likeness(hypothesis, frame, neighbours)
+    own, others = alike[hypothesis.view], [alike[view] for view in neighbours]
     # The peak of a tent through the neighbours, whose foot is the worst of them.
     floor = min([own, *others])
     weights = [own - floor + 1e-6, *(min(other, own) - floor for other in others)]

@@ -74,21 +74,23 @@ def workspace(shape: tuple[int, int], pairs: int, direction: str) -> Workspace:
     return _local.workspaces.get((shape, pairs, direction), lambda: Workspace(shape, pairs, direction))
 
 
-def _spans(extent: int, window: int, anchor: int, length: int) -> list[tuple[int, slice]]:
-    if length >= max(extent + max(anchor, window - 1 - anchor), window):
+def _spans(extent: int, window: int, anchor: int, length: int, exact: bool) -> list[tuple[int, slice]]:
+    if length >= max(extent + exact * max(anchor, window - 1 - anchor), window):
         return [(0, slice(0, extent))]  # the zeros after the picture serve both ends
     step = length - window + 1
     return [(start - anchor, slice(start, min(start + step, extent))) for start in range(0, extent, step)]
 
 
 @lru_cache(maxsize=256)
-def tiling(extent: tuple[int, int], window: tuple[int, int], anchor: tuple[int, int], planes: int) -> list[Tile]:
+def tiling(
+    extent: tuple[int, int], window: tuple[int, int], anchor: tuple[int, int], planes: int, exact: bool
+) -> list[Tile]:
     """The cheapest equal tiles that cover `extent` outputs."""
 
     def choices(axis: int, lengths: Any) -> list[tuple[int, list[tuple[int, slice]]]]:
         size = window[axis]
         usable = {*lengths, -(-(extent[axis] + size) // 128) * 128, -(-size // 64) * 128}
-        return [(n, _spans(extent[axis], size, anchor[axis], n)) for n in sorted(usable) if n >= size * 9 // 8]
+        return [(n, _spans(extent[axis], size, anchor[axis], n, exact)) for n in sorted(usable) if n >= size * 9 // 8]
 
     def cost(choice: Any) -> float:
         (height, rows), (width, columns) = choice
@@ -108,11 +110,8 @@ def transformed(planes: Any, tile: Tile, backend: Backend, into: np.ndarray | No
     """
     (height, width), space = tile.shape, workspace(tile.shape, 1, "FFTW_FORWARD")
     result = np.empty((height, width // 16, len(planes), 32), np.float32) if into is None else into
-    top, left = max(tile.top, 0), max(tile.left, 0)
-    space.source_floats.fill(0)
     for number, plane in enumerate(planes, result.shape[2] - len(planes)):
-        part = plane[top : max(tile.top + height, 0), left : max(tile.left + width, 0)]
-        space.source[top - tile.top :, left - tile.left :][: len(part), : part.shape[1]] = part
+        backend.spectra.load(plane, tile.top, tile.left, space.source_floats)
         space.plans[0].execute()
         backend.spectra.interleave(space.targets[0], number, result)
     return result
@@ -121,18 +120,19 @@ def transformed(planes: Any, tile: Tile, backend: Backend, into: np.ndarray | No
 class SlidingBasis:
     """A basis (k, planes, h, w), ready to be slid over pictures; output (y, x) has the basis's `anchor` on (y, x).
 
-    `compact` keeps the spectra in 16 bits, good to about 1e-4 of the largest.
+    `rough` is for proposals that are checked later. It keeps the spectra in 16 bits, and lets a window that hangs
+    over one border see the opposite one instead of zeros, which is no worse than clutter and saves the padding.
     """
 
-    def __init__(self, basis: np.ndarray, anchor: tuple[int, int], backend: Backend, *, compact: bool = False) -> None:
+    def __init__(self, basis: np.ndarray, anchor: tuple[int, int], backend: Backend, *, rough: bool = False) -> None:
         self.size, self.planes = basis.shape[:2]
-        self.window, self.anchor, self.backend, self.compact = basis.shape[2:], anchor, backend, compact
+        self.window, self.anchor, self.backend, self.rough = basis.shape[2:], anchor, backend, rough
         self.basis = np.concatenate([basis, np.zeros_like(basis[: self.size % 2])]).astype(np.float32)
         self.pairs = len(self.basis) // 2
         self._spectra = Recent(4)
 
     def tiles(self, extent: tuple[int, int]) -> list[Tile]:
-        return tiling(extent, self.window, self.anchor, self.planes)
+        return tiling(extent, self.window, self.anchor, self.planes, not self.rough)
 
     def spectra(self, shape: tuple[int, int]) -> list[tuple[np.ndarray, float]]:
         """Per pair of eigenimages: the spectrum, and the factor that makes a projection of its product."""
@@ -141,11 +141,16 @@ class SlidingBasis:
     def _spectrum(self, pair: int, shape: tuple[int, int]) -> tuple[np.ndarray, float]:
         # Mirrored about the anchor, so that the product is a correlation; a pair shares one complex transform.
         rows, columns = ((at - np.arange(size)) % n for at, size, n in zip(self.anchor, self.window, shape))
-        planes = np.zeros((self.planes, *shape), np.complex64)
-        planes[:, rows[:, None], columns] = self.basis[2 * pair] + 1j * self.basis[2 * pair + 1]
-        spectrum = transformed(planes, Tile(shape, 0, 0, slice(0), slice(0)), self.backend).reshape(shape[0], -1)
+        space = workspace(shape, 1, "FFTW_FORWARD")
+        spectrum = np.empty((shape[0], shape[1] // 16, self.planes, 32), np.float32)
+        space.source_floats.fill(0)
+        for number, plane in enumerate(self.basis[2 * pair] + 1j * self.basis[2 * pair + 1]):
+            space.source[rows[:, None], columns] = plane
+            space.plans[0].execute()
+            self.backend.spectra.interleave(space.targets[0], number, spectrum)
+        spectrum = spectrum.reshape(shape[0], -1)
         unit = 1 / (shape[0] * shape[1])
-        if not self.compact:
+        if not self.rough:
             return spectrum, unit
         quantum = max(float(np.abs(spectrum).max()), 1e-12) / 32767
         return np.rint(spectrum / quantum).astype(np.int16), unit * quantum
@@ -153,7 +158,7 @@ class SlidingBasis:
     def project_tile(self, spectrum: np.ndarray, tile: Tile) -> np.ndarray:
         """The tile's projections as (pairs, rows, 2 * columns), in this thread's buffer until its next call."""
         space = workspace(tile.shape, self.pairs, "FFTW_BACKWARD")
-        multiply = self.backend.spectra.multiply_compact if self.compact else self.backend.spectra.multiply
+        multiply = self.backend.spectra.multiply_compact if self.rough else self.backend.spectra.multiply
         for (basis, factor), plan in zip(self.spectra(tile.shape), space.plans):
             multiply(spectrum, basis, factor, space.source_floats)
             plan.execute()

@@ -27,7 +27,7 @@ class Match(NamedTuple):
     appearance: Appearance
     placement: Placement
     score: float
-    pose: np.ndarray | None
+    pose: list[float] | None
     gain: float
     source: Any = None  # the method's own record of it
 
