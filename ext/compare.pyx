@@ -108,7 +108,7 @@ cdef hot explain(
     const float *s, const float *own_a, const float *own_b, float gain, float chroma, floats_out sums, floats_out near,
 ) noexcept nogil:
     cdef int i
-    cdef float mean, expected, level, hue, strict, lax, own, rest, share, alike
+    cdef float mean, expected, level, hue, strict, lax, own, rest, share, alike, local
     for i in range(LANES):
         mean = s[MEAN * LANES + i]
         expected = gain * s[OWN_MEAN * LANES + i]
@@ -124,8 +124,15 @@ cdef hot explain(
         share = larger(own - rest, 0) / (own + rest + f(6))
         alike = larger(f(1) - rest / (s[VARIANCE * LANES + i] + own + f(6)), 0)
         sums[i] += s[AREA * LANES + i]
-        sums[LANES + i] += s[COUNT * LANES + i] * share * share * (f(0.85) * strict + f(0.15) * lax)
+        sums[LANES + i] += s[COUNT * LANES + i] * share * share * strict
         sums[2 * LANES + i] += s[COUNT * LANES + i] * strict * alike * alike
+        # The same share with the patch's own gain, for light that falls from another side.
+        local = (mean + f(2)) / (s[OWN_MEAN * LANES + i] + f(2))
+        own = local * local * s[OWN_VARIANCE * LANES + i]
+        rest = larger(s[VARIANCE * LANES + i] + own - f(2) * local * s[COVARIANCE * LANES + i], 0)
+        share = larger(own - rest, 0) / (own + rest + f(30))
+        level = level * level + hue
+        sums[3 * LANES + i] += s[COUNT * LANES + i] * share * share / (f(1) + level * level)
         near[i] = lax if s[COUNT * LANES + i] > 0 else f(0)
 
 
@@ -135,10 +142,11 @@ def compare_views(
 ):
     """Compare the picture at `state` (x, y, scale, radians) with `views`, in patches of 4x4 centred on `grid` (2, p).
 
-    The gain is found for the first of the views. Returns it; per view, the share of structure explained and the
-    share that looks alike; and per patch, how near its colour is to the first view's.
+    The gain is found for the first of the views. Returns it; per view, the shares of structure explained, of area
+    that looks alike, and of structure explained under any shading; and per patch, how near its colour is to the
+    first view's.
     """
-    cdef Py_ssize_t blocks = brightness.shape[1], block, k, i
+    cdef Py_ssize_t blocks = brightness.shape[1], block, k, i, row
     if (blocks == 0 or grid.shape[0] != 2 or grid.shape[1] != blocks * LANES or brightness.shape[2] != BLOCK
             or chromas.shape[0] != brightness.shape[0] or chromas.shape[1] != 2 or chromas.shape[2] != grid.shape[1]
             or min(words.shape[0], words.shape[1]) < 1):
@@ -146,13 +154,13 @@ def compare_views(
     for k in range(views.shape[0]):
         if not 0 <= views[k] < brightness.shape[0]:
             raise ValueError("compare_views was given a view that does not exist")
-    shares, nearness = np.empty((2, views.shape[0]), np.float32), np.zeros(blocks * LANES, np.float32)
+    shares, nearness = np.empty((3, views.shape[0]), np.float32), np.zeros(blocks * LANES, np.float32)
     cdef float[:, ::1] out = shares
     cdef float[::1] near = nearness, buffer = np.empty(blocks * (4 * BLOCK + (STATISTICS + 2) * LANES), np.float32)
     cdef float *seen = &buffer[0]
     cdef float *statistics = seen + blocks * 4 * BLOCK
     cdef float *work = statistics + blocks * STATISTICS * LANES
-    cdef float sums[3 * LANES]
+    cdef float sums[4 * LANES]
     cdef float place[4]
     cdef float gain = 1
     place[0], place[1], place[2], place[3] = state
@@ -166,18 +174,17 @@ def compare_views(
                           statistics + block * STATISTICS * LANES)
             if k == 0:
                 find_gain(statistics, blocks, work, &gain)
-            for i in range(3 * LANES):
+            for i in range(4 * LANES):
                 sums[i] = 0
             for block in range(blocks):
                 explain(statistics + block * STATISTICS * LANES, &chromas[views[k], 0, block * LANES],
                         &chromas[views[k], 1, block * LANES], gain, colour, sums,
                         work if k else &near[block * LANES])
-            for i in range(1, LANES):
-                sums[0] += sums[i]
-                sums[LANES] += sums[LANES + i]
-                sums[2 * LANES] += sums[2 * LANES + i]
-            out[0, k] = sums[LANES] / larger(sums[0], 1)
-            out[1, k] = sums[2 * LANES] / larger(sums[0], 1)
+            for row in range(4):
+                for i in range(1, LANES):
+                    sums[row * LANES] += sums[row * LANES + i]
+            for row in range(3):
+                out[row, k] = sums[(row + 1) * LANES] / larger(sums[0], 1)
     return gain, shares, nearness
 
 

@@ -9,12 +9,12 @@ from .backends import COMPILED
 from .fitting import masked_fit
 
 
-def leading_directions(rows: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+def leading_directions(rows: np.ndarray, count: int, *, exact: bool = False) -> tuple[np.ndarray, np.ndarray]:
     """Up to `count` leading right singular vectors of (n, d) `rows`, and their squared singular values.
 
-    Directions that hold only rounding noise are left out. Large matrices get a seeded randomised estimate.
+    Directions that hold only rounding noise are left out. Unless `exact`, large matrices get a seeded estimate.
     """
-    if min(rows.shape) > max(4 * count, 300):
+    if not exact and min(rows.shape) > max(4 * count, 300):
         sketch = np.random.default_rng(0).standard_normal((count + 16, len(rows)), dtype=np.float32) @ rows
         for _ in range(2):
             sketch = np.linalg.qr(rows @ sketch.T)[0].T @ rows
@@ -22,7 +22,7 @@ def leading_directions(rows: np.ndarray, count: int) -> tuple[np.ndarray, np.nda
     wide = rows.shape[0] <= rows.shape[1]
     energies, vectors = np.linalg.eigh((rows @ rows.T if wide else rows.T @ rows).astype(np.float64))
     energies, vectors = energies[::-1][:count], vectors[:, ::-1][:, :count].T
-    real = energies > max(energies[0], 0) * np.finfo(rows.dtype).eps * 16
+    real = energies > max(energies[0] * max(np.finfo(rows.dtype).eps * 16, 1e-12), 1e-20)
     energies, vectors = energies[real], vectors[real]
     directions = (vectors / np.sqrt(energies)[:, None]).astype(rows.dtype) @ rows if wide else vectors
     return np.ascontiguousarray(directions, rows.dtype), energies

@@ -93,8 +93,11 @@ class ObjectModel:
     def _pose_space(self) -> PoseSpace | None:
         return None if self.poses is None else PoseSpace(self.poses.reshape(len(self), -1), self.period)
 
-    def _neighbours(self, view: int) -> list[int]:
-        return [] if self._pose_space is None else self._pose_space.neighbours[view]
+    def _as_given(self, pose: list[float] | None) -> Any:
+        """A pose in the form of the training poses: a float, an array, or None."""
+        if pose is None or self.poses is None:
+            return None
+        return float(pose[0]) if self.poses.ndim == 1 else np.array(pose)
 
     def _words(self, view: int) -> np.ndarray:
         """One view as packed pixels, valid on the object."""

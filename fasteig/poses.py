@@ -21,6 +21,7 @@ class PoseSpace:
         self._axes = list(zip(poses.T.tolist(), periods.tolist(), start.tolist()))
         self.neighbours = [self._neighbours(view) for view in range(len(poses))]
         self._drop_gaps()
+        self.links = sorted({(min(a, b), max(a, b)) for a, others in enumerate(self.neighbours) for b in others})
 
     def offsets(self, view: int, others: Sequence[int] | np.ndarray | slice = slice(None)) -> np.ndarray:
         """The shortest way from one view's pose to the others'."""

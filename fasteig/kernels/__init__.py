@@ -1,0 +1,1 @@
+"""The compiled kernels: Cython modules built from ext/, and Numba modules."""

@@ -19,6 +19,9 @@ INNER, OUTER, MEASURED_ROWS = slice(4, 7), slice(7, 10), 10
 
 HISTOGRAM = (10, 24, 24)
 
+# What the quadtree paper makes of a node.
+SKIPPED, UNDECIDED, ACCEPTED, REJECTED = range(4)
+
 
 def unpacked(words: np.ndarray) -> np.ndarray:
     """Packed pixels (...) seen as bytes (..., 4): red, green, blue and validity."""

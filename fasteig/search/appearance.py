@@ -10,6 +10,7 @@ from ..geometry import inverse, similarity
 from ..images import resampled
 from ..model import ObjectModel
 from .morphs import flow_offsets, mean_words
+from .views import drawn, greyed
 
 Box = tuple[float, float, float, float]
 
@@ -38,6 +39,14 @@ class Appearance(NamedTuple):
     core: np.ndarray  # the part of that mask that is not backdrop
     flow: np.ndarray | None  # packed, on the picture's grid
     colour: bool  # False if the model or the frame is grey
+
+    @classmethod
+    def of_view(cls, model: ObjectModel, view: int, colour_frame: bool, backend: Backend) -> "Appearance":
+        """One of the model's own views, for methods that have no working size of their own."""
+        zoom = min(1.0, 72 / float(model.sizes.max()))
+        picture = drawn(model, view, zoom, backend)
+        picture = picture if colour_frame or not model.colour else greyed(picture)
+        return cls(model, view, (view, view), zoom, picture, picture >= 2**31, None, colour_frame and model.colour)
 
     @property
     def middle(self) -> tuple[float, float]:

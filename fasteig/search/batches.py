@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..images import checked
+from ..recent import Recent
 from ..threads import thread_count
 from .detection import Detections
-from .projections import Recent
+
 
 if TYPE_CHECKING:
     from .detector import Detector

@@ -13,7 +13,8 @@ PEAKS_PER_OBJECT, FEWEST_PEAKS = 1.8, 10  # per object that would fit into the f
 FIRST_TEMPLATES, LATER_TEMPLATES = 3, 16
 SHORTLIST, CLIMBS, MISSES = 6, 3, 3
 FIRST_GATE, LATER_GATE, SURE_MATCH = 1.5, 3.0, 0.25  # how far a candidate must stand out, unless it matches this well
-QUIET_MATCH, QUIET_PEAK = 0.05, 0.5  # what runners-up are taken to reach in a frame with little in it
+# What runners-up are taken to reach at the least, in an empty frame, and at the most, where they are real objects too.
+USUAL_MATCH, USUAL_PEAK = (0.05, 0.13), (0.5, 2.2)
 
 
 def matched(
@@ -29,6 +30,10 @@ def matched(
 def weighed_at(band: Band, frame: Frame, x: int, y: int, choice: int, rarity: float, rounds: int) -> Hypothesis:
     view, scale, radians = band.lattice.rows[choice].tolist()
     return weighed(band, frame, int(view), (x, y, scale, radians), rarity, rounds)
+
+
+def _usual(values: list[float], limits: tuple[float, float]) -> float:
+    return min(max(sorted(values)[len(values) // 2], limits[0]), limits[1])
 
 
 class Cascade:
@@ -84,8 +89,7 @@ class Cascade:
         scores = [score for part in parts for score in part]
         coarse, self.examined = self.peaks.scores[start:stop].tolist(), stop
         if start == 0:
-            typical = max(sorted(scores)[len(scores) // 2], QUIET_MATCH) * max(coarse[len(coarse) // 2], QUIET_PEAK)
-            self.rarity = 1 / typical
+            self.rarity = 1 / (_usual(scores, USUAL_MATCH) * _usual(coarse, USUAL_PEAK))
         self.waiting += [
             (score * peak**0.3, n, score > SURE_MATCH or score * peak * self.rarity > FIRST_GATE)
             for n, (score, peak) in enumerate(zip(scores, coarse), start)

@@ -45,9 +45,7 @@ class Detection:
         self.view: int = match.appearance.view
         self.center: tuple[float, float] = self._placement[:2]
         self.box: Box = match.appearance.box(self._placement)
-        self.pose: Any = None
-        if match.pose is not None and model.poses is not None:
-            self.pose = match.pose[0] if model.poses.ndim == 1 else np.array(match.pose)
+        self.pose: Any = model._as_given(match.pose)
         degrees = round(math.degrees(radians), 9)
         self.angle: float = (degrees + 180) % 360 - 180 if signed else degrees % 360
         self.track_id: int | None = None

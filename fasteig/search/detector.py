@@ -4,12 +4,12 @@ import math
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from ..backends import Backend
+from ..checks import number, whole_number
 from ..images import Encoding, as_mask, checked
 from ..model import ObjectModel
 from ..threads import thread_count
@@ -18,7 +18,7 @@ from .engine import EigenSearch
 from .frame import Frame
 from .lattice import Range
 from .paper.settings import QuadtreeSettings
-from .request import Match, per_model, region, share, smallest_sizes, targets_of, whole_number
+from .request import Match, per_model, region, smallest_sizes, targets_of
 
 DEFAULT_SCALES = (0.9, 1.1)
 
@@ -111,13 +111,9 @@ class Detector:
         self, frame: Any, threads: int, min_score: Any = None, min_visible: Any = None, max_count: Any = None,
         roi: Any = None, ignore: Any = None, *, timeout: Any = None, channels: Any = None, white_level: Any = None,
     ) -> Detections:
-        deadline = math.inf
-        if timeout is not None:
-            if not (isinstance(timeout, Real) and timeout >= 0):
-                raise ValueError(f"timeout={timeout!r} must be a number of seconds, not negative")
-            deadline = time.perf_counter() + timeout
+        deadline = math.inf if timeout is None else time.perf_counter() + number(timeout, "timeout", 0)
         scores = self._scores(min_score)
-        min_visible = None if min_visible is None else share(min_visible, "min_visible")
+        min_visible = None if min_visible is None else number(min_visible, "min_visible", 0, 1)
         max_count = None if max_count is None else whole_number(max_count, "max_count", 0)
         encoding = self._encoding.but(channels, white_level)
         whole = self._frame(frame, encoding, ignore)
@@ -133,11 +129,18 @@ class Detector:
         found.sort(key=lambda detection: -detection.score)
         return Detections(found, (whole.height, whole.width), self._names, part.timed_out)
 
+    def _index(self, name: str | None) -> int:
+        if name is None and len(self._names) == 1:
+            return 0
+        if name not in self._names:
+            raise ValueError(f"name={name!r} must be one of the detector's models: {', '.join(map(repr, self._names))}")
+        return self._names.index(name)
+
     def _scores(self, min_score: Any) -> dict[str, float]:
         if min_score is None:
             return self._default_scores
         values = per_model(min_score, self._names, self._engine.default_score, "min_score")
-        return {name: share(value, "min_score") for name, value in zip(self._names, values)}
+        return {name: number(value, "min_score", 0, 1) for name, value in zip(self._names, values)}
 
     def _frame(self, frame: Any, encoding: Encoding, ignore: Any = None) -> Frame:
         array = checked(frame)

@@ -11,7 +11,11 @@ from .frame import Frame
 State = tuple[float, float, float, float]  # x, y, scale and radians, in a band's units
 
 # What each kind of evidence is worth in grey and in colour, where a chance match is rarer. Clutter seldom totals 1.
-STRUCTURE, INNER_EDGES, EDGES, PROMINENCE = (5.0, 8.5), (2.7, 5.4), (2.0, 2.0), (0.12, 0.33)
+STRUCTURE = 5.0, 5.0
+SHADED = 2.2, 1.5
+INNER_EDGES = 3.5, 5.3
+EDGES = 2.8, 2.0
+PROMINENCE = 0.05, 0.33
 OTHER_VIEWS, CLOSE_ENOUGH = 4, 0.85  # how many rivals of a view are refined, and how like the frame they must be
 
 
@@ -23,7 +27,7 @@ class Hypothesis:
     rarity: float  # its coarse score over what the model's runners-up reach in this frame
     evidence: float
     gain: float
-    parts: tuple[float, float, float]  # the shares matched of structure, inner edges and all edges
+    parts: tuple[float, ...]  # the shares matched of structure, the same under any shading, inner edges and all edges
     nearness: np.ndarray  # of each patch's colour to the view's
     likeness: dict[int, float] | None = None  # of other views in this place
 
@@ -42,14 +46,15 @@ def weighed(band: Band, frame: Frame, view: int, state: State, rarity: float, ro
     state, found = band.backend.refine.refine(words, probes, state, band.scales, band.free_angles, rounds, 0.8)
     gain, shares, nearness = compare.compare_views(words, band.colour, state, *band.patches, band.views[view : view + 1])
     edges, inner = compare.edge_evidence(probes, found, gain, band.colour)
-    structure, kind = shares.item(0), band.colour
+    structure, shaded, kind = shares.item(0), shares.item(2), band.colour
     evidence = (
         STRUCTURE[kind] * structure
+        + SHADED[kind] * shaded
         + INNER_EDGES[kind] * inner
         + EDGES[kind] * edges**2
         + PROMINENCE[kind] * math.sqrt(edges * rarity)
     )
-    return Hypothesis(band, view, state, rarity, evidence, gain, (structure, inner, edges), nearness)
+    return Hypothesis(band, view, state, rarity, evidence, gain, (structure, shaded, inner, edges), nearness)
 
 
 def likeness(hypothesis: Hypothesis, frame: Frame, views: list[int]) -> dict[int, float]:
@@ -60,7 +65,7 @@ def likeness(hypothesis: Hypothesis, frame: Frame, views: list[int]) -> dict[int
     order = np.array(views, np.int32)
     words = frame.words(band.level)
     shares = band.backend.compare.compare_views(words, band.colour, hypothesis.state, *band.patches, order)[1]
-    return {view: structure + alike for view, structure, alike in zip(views, *shares.tolist())}
+    return {view: structure + alike for view, structure, alike in zip(views, *shares[:2].tolist())}
 
 
 def in_best_view(hypothesis: Hypothesis, frame: Frame) -> Hypothesis:

@@ -14,7 +14,12 @@ class Lattice(NamedTuple):
     rows: np.ndarray  # (m, 3): view, scale, radians
     coarse: np.ndarray  # the rows that become templates: the model's own views, at every second step
     neighbours: np.ndarray  # (m, k): each row itself and those one step away; -1 for none
+    sizes: np.ndarray
     angles: np.ndarray
+
+    def nearest(self, view: int, scale: float, radians: float) -> int:
+        size, turn = np.abs(self.sizes - scale).argmin(), np.cos(self.angles - radians).argmax()
+        return int((view * len(self.sizes) + size) * len(self.angles) + turn)
 
 
 def full_turn(angles: Range) -> bool:
@@ -45,4 +50,4 @@ def lattice_of(links: list[list[int]], own: int, scales: Range, angles: Range) -
     for k in range(max(map(len, links))):
         near.append(padded[[others[k] if k < len(others) else -1 for others in links], 1:-1, 1:-1])
     table = np.stack([column.ravel() for column in near if (column >= 0).any()], axis=1)
-    return Lattice(rows.reshape(-1, 3), index[:own, ::2, ::2].flatten(), table, turns)
+    return Lattice(rows.reshape(-1, 3), index[:own, ::2, ::2].flatten(), table, sizes, turns)

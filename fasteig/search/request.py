@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -106,18 +106,6 @@ def smallest_sizes(target: Target) -> list[tuple[int, int]]:
     if any(target.angles):
         sizes = np.repeat(sizes.min(axis=1, keepdims=True), 2, axis=1)
     return sorted({(width, height) for width, height in sizes.tolist()})
-
-
-def share(value: Any, what: str) -> float:
-    if not (isinstance(value, Real) and 0 <= value <= 1):
-        raise ValueError(f"{what}={value!r} must be a number from 0 to 1")
-    return float(value)
-
-
-def whole_number(value: Any, what: str, least: int) -> int:
-    if not isinstance(value, Integral) or value < least:
-        raise ValueError(f"{what}={value!r} must be a whole number, at least {least}")
-    return int(value)
 
 
 def region(roi: Any, shape: tuple[int, ...]) -> tuple[int, int, int, int]:

@@ -7,7 +7,7 @@ from scipy import ndimage as ndi
 
 from ..backends import Backend
 from ..geometry import inverse, similarity
-from ..images import resampled
+from ..images import resampled, with_depth
 from ..kernels.layout import unpacked
 from ..model import ObjectModel
 from .morphs import flow_words, halfway_flow, morphed
@@ -49,6 +49,10 @@ def silhouette(words: np.ndarray, contrast: float = 1.0) -> np.ndarray:
     return grey * np.uint32(0x010101) | np.uint32(0xFF000000)
 
 
+def greyed(words: np.ndarray) -> np.ndarray:
+    return with_depth(unpacked(words)[..., :3], 1)[..., 0] * np.uint32(0x010101) | words & np.uint32(0xFF000000)
+
+
 def eroded(masks: np.ndarray) -> np.ndarray:
     """(n, h, w) masks without the pixels that touch their outside."""
     rows = masks[:, :-2] & masks[:, 1:-1] & masks[:, 2:]
@@ -71,9 +75,8 @@ def stacked(model: ObjectModel, zoom: float, colour: bool, backend: Backend) -> 
     """`colour=False` turns a colour model grey, for grey frames."""
     words = np.array([drawn(model, view, zoom, backend) for view in range(len(model))])
     words, pairs, flows = _with_morphs(model, words, backend)
+    words = greyed(words) if model.colour and not colour else words
     pixels = unpacked(words)
-    if model.colour and not colour:
-        pixels[..., :3] = (pixels[..., :3].sum(axis=-1, keepdims=True) + 1) // 3
     slopes = mean = _sobel(pixels[..., 0])
     for plane in (1, 2) if colour else ():
         other = _sobel(pixels[..., plane])
@@ -92,7 +95,7 @@ def stacked(model: ObjectModel, zoom: float, colour: bool, backend: Backend) -> 
 
 def _with_morphs(model: ObjectModel, words: np.ndarray, backend: Backend) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     own = np.repeat(np.arange(len(model))[:, None], 2, axis=1)
-    pairs = np.array(sorted({(min(a, b), max(a, b)) for a in range(len(model)) for b in model._neighbours(a)}))
+    pairs = np.array([] if model._pose_space is None else model._pose_space.links)
     if not len(pairs):
         return words, own, words[:0]
     flows = halfway_flow(words[pairs[:, 0]], words[pairs[:, 1]], backend)

@@ -1,0 +1,179 @@
+"""Scenes composed from the rendered objects: clutter, occlusion, changed light and noise."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage as ndi
+
+from ..geometry import similarity
+from ..images import bounds
+from .objects import object_name, render
+
+
+@dataclass(frozen=True, eq=False)
+class Placed:
+    """One object in a frame. `pixels` (multiplied by alpha) and `alpha` are a square whose top left is `corner`."""
+
+    name: str
+    pose: float
+    scale: float
+    angle: float
+    transform: np.ndarray  # 2x3, from a training view at this pose to the frame
+    pixels: np.ndarray
+    alpha: np.ndarray
+    corner: tuple[int, int]
+    visible: np.ndarray | None = None  # of the frame's size, once composed
+
+    @property
+    def box(self) -> tuple[int, ...]:
+        """(x0, y0, x1, y1) of the whole object."""
+        return tuple(np.add(bounds(self.alpha >= 0.5), self.corner * 2).tolist())
+
+    def spread(self, square: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+        """`pixels` or `alpha` in a frame of `shape`."""
+        result, (x, y) = np.zeros((*shape[:2], *square.shape[2:]), square.dtype), self.corner
+        part = square[max(-y, 0) : max(shape[0] - y, 0), max(-x, 0) : max(shape[1] - x, 0)]
+        result[max(y, 0) :, max(x, 0) :][: len(part), : part.shape[1]] = part
+        return result
+
+    def whole(self, shape: Sequence[int]) -> np.ndarray:
+        """The mask of the whole object in a frame of `shape`."""
+        return self.spread(self.alpha >= 0.5, shape)
+
+
+class RenderedScene(NamedTuple):
+    """A uint8 frame, its objects from back to front, and the background as it would look without them."""
+
+    frame: np.ndarray
+    objects: list[Placed]
+    background: np.ndarray
+
+
+def place(
+    number: int, pose: float, centre: Sequence[float], *, size: int = 128, colour: bool = True, scale: float = 1,
+    angle: float = 0,
+) -> Placed:
+    """Render object `number` with the middle of its training square at `centre`, exactly."""
+    side = math.ceil(size * scale * 1.1) + 2
+    x, y = (math.floor(at - (side - 1) / 2) for at in centre)
+    shift = centre[0] - x - (side - 1) / 2, centre[1] - y - (side - 1) / 2
+    pixels, alpha = render(number, pose, size, colour=colour, scale=scale, angle=angle, shift=shift, canvas=side)
+    transform = similarity(((size - 1) / 2,) * 2, centre[0], centre[1], scale, math.radians(angle))
+    return Placed(object_name(number), pose % 360, scale, angle, transform, pixels, alpha, (x, y))
+
+
+def occluder(target: Placed, number: int, share: float, rng: np.random.Generator) -> Placed:
+    """Object `number`, slid in from a random side until it hides `share` of `target`; it grows if it must."""
+    points = np.argwhere(target.alpha >= 0.5)[::5, ::-1] + target.corner
+    heading, pose, size = np.exp(2j * np.pi * rng.random()), rng.uniform(0, 360), round(len(target.alpha) / 1.1)
+    while True:
+        item = place(number, pose, points.mean(axis=0).round(), size=size, colour=target.pixels.ndim == 3)
+        for distance in range(size + 10, -1, -1):
+            corner = item.corner[0] + round(distance * heading.real), item.corner[1] + round(distance * heading.imag)
+            columns, rows = (points - corner).clip(0, len(item.alpha) - 1).T
+            if np.mean(item.alpha[rows, columns] >= 0.5) >= min(share, 1):
+                shift = np.column_stack([np.zeros((2, 2)), np.subtract(corner, item.corner)])
+                return replace(item, corner=corner, transform=item.transform + shift)
+        size = math.ceil(size * 1.15)
+
+
+@lru_cache(maxsize=8)
+def _clutter(height: int, width: int, seed: int) -> np.ndarray:
+    rng = np.random.default_rng([seed, 11])
+    picture = np.tile(rng.uniform(60, 190, 3).astype(np.float32), (height, width, 1))
+    for radius in np.sort(6 / rng.uniform(0.004, 1, 40 + height * width // 700) ** 0.55)[::-1]:
+        x, y = rng.uniform(0, [width, height])
+        reach = int(1.5 * radius) + 1
+        window = np.s_[max(int(y) - reach, 0) : min(int(y) + reach, height), max(int(x) - reach, 0) : min(int(x) + reach, width)]
+        rows, columns = np.ogrid[window]
+        turned = ((columns - x + 1j * (rows - y)) * np.exp(1j * rng.choice([0, rng.uniform(0, np.pi)]))).astype("F")
+        u, v = np.abs(turned.real), np.abs(turned.imag) * rng.uniform(1, 3)
+        cover = np.clip(radius - (np.hypot(u, v) if rng.random() < 0.4 else np.maximum(u, v)), 0, 1)[..., None]
+        shade = 1 + 0.2 * turned.real / radius + 0.15 * (rng.random() < 0.3) * np.sin(turned.imag * rng.uniform(0.2, 1))
+        colour = rng.uniform(35, 190) * (1 + rng.normal(0, 0.16, 3))
+        picture[window] += cover * (shade[..., None] * colour - picture[window])
+    return ndi.gaussian_filter(picture, (0.6, 0.6, 0)).clip(0, 255)
+
+
+def clutter(shape: Sequence[int] = (480, 640), seed: int = 0, *, colour: bool = True) -> np.ndarray:
+    """A busy background of overlapping shaded shapes, as floats from 0 to 255."""
+    picture = _clutter(shape[0], shape[1], seed)
+    return picture.copy() if colour else picture.mean(axis=2)
+
+
+def compose(
+    background: np.ndarray, objects: Sequence[Placed], rng: np.random.Generator | None = None, *, shadow: float = 0
+) -> RenderedScene:
+    """Draw `objects` from back to front. With `rng` the light changes and noise is added; `shadow` is its depth."""
+    shape, frame, light = background.shape, background.astype(np.float32), np.float32(1)
+
+    def per_pixel(values: np.ndarray) -> np.ndarray:
+        return values[..., None] if len(shape) == 3 else values
+
+    alphas = [item.spread(item.alpha, shape) for item in objects]
+    if shadow and objects:
+        frame *= per_pixel(1 - shadow * ndi.gaussian_filter(ndi.shift(np.max(alphas, axis=0), (8, 10), order=0), 5))
+    for item, alpha in zip(objects, alphas):
+        frame = frame * per_pixel(1 - alpha) + item.spread(item.pixels, shape)
+    if rng is not None:
+        down, across = (np.linspace(-1, 1, side) * rng.uniform(-0.1, 0.1) for side in shape[:2])
+        light = (per_pixel(rng.uniform(0.75, 1.1) * (1 + down[:, None] + across)) * rng.uniform(0.95, 1.05, shape[2:])).astype("f")
+        frame = frame * light + 2 * rng.standard_normal(shape, dtype=np.float32)
+    covered, composed = np.zeros(shape[:2], bool), []
+    for item, alpha in zip(objects[::-1], alphas[::-1]):
+        composed.append(replace(item, visible=(alpha >= 0.5) & ~covered))
+        covered |= alpha >= 0.5
+    return RenderedScene(np.rint(frame).clip(0, 255).astype(np.uint8), composed[::-1], background * light)
+
+
+def _somewhere(shape: Sequence[int], margin: float, rng: np.random.Generator) -> np.ndarray:
+    sides = np.array(shape[1::-1])
+    return rng.uniform(np.minimum(margin, sides / 2), np.maximum(sides - margin, sides / 2))
+
+
+def cluttered_scene(
+    number: int, seed: int = 0, *, hidden: float = 0.3, shape: Sequence[int] = (480, 640), size: int = 128,
+    colour: bool = True, scales: tuple[float, float] = (0.9, 1.1), angles: tuple[float, float] = (0, 0),
+) -> RenderedScene:
+    """Object `number` at a random pose and place in clutter, under changed light, with `hidden` of it covered.
+
+    It is `objects[0]`; the occluder, if there is one, is another rendered object.
+    """
+    rng = np.random.default_rng([seed, number])
+    target = place(number, rng.uniform(0, 360), _somewhere(shape, 0.6 * size * scales[1], rng), size=size,
+                   colour=colour, scale=rng.uniform(*scales), angle=rng.uniform(*angles))
+    covers = [occluder(target, number + 100 + int(rng.integers(8)), hidden, rng)] if hidden else []
+    return compose(clutter(shape, seed % 8, colour=colour), [target, *covers], rng)
+
+
+def _room(room: int, shape: Sequence[int], pan: float, colour: bool) -> np.ndarray:
+    margin = shape[1] // 4
+    wide = clutter((shape[0], shape[1] + 2 * margin), 1000 + room, colour=colour)
+    start, share = divmod(margin + float(np.clip(pan, -margin, margin - 1)), 1)
+    return (1 - share) * wide[:, int(start) :][:, : shape[1]] + share * wide[:, int(start) + 1 :][:, : shape[1]]
+
+
+def empty_room(
+    room: int = 0, count: int = 25, *, shape: Sequence[int] = (480, 640), pan: float = 0, colour: bool = True
+) -> np.ndarray:
+    """`count` frames of one room under changing light, while the camera sweeps from -`pan` to `pan` pixels."""
+    rng = np.random.default_rng([room, 13])
+    return np.array([compose(_room(room, shape, at, colour), [], rng).frame for at in np.linspace(-pan, pan, count)])
+
+
+def room_scene(
+    numbers: Sequence[int], seed: int = 0, *, room: int = 0, shape: Sequence[int] = (480, 640), size: int = 128,
+    pan: float = 0, colour: bool = True, hidden: float = 0.3,
+) -> RenderedScene:
+    """Objects casting shadows in the room of `empty_room`, each hiding `hidden` of the one before."""
+    rng, chain = np.random.default_rng([seed, room, 17]), list[Placed]()
+    for number in numbers:
+        if chain:
+            chain.append(occluder(chain[-1], number, hidden, rng))
+        else:
+            chain.append(place(number, rng.uniform(0, 360), _somewhere(shape, 1.5 * size, rng), size=size, colour=colour))
+    return compose(_room(room, shape, pan, colour), chain, rng, shadow=0.25)

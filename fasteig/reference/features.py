@@ -1,0 +1,42 @@
+import numpy as np
+from scipy import ndimage as ndi
+
+from ..kernels.layout import HISTOGRAM
+from .pixels import channels
+
+
+def edges(words: np.ndarray, colour: bool, pool: int) -> tuple[np.ndarray, np.ndarray]:
+    planes = channels(words)
+    slopes = np.array([ndi.sobel(plane, 1) + 1j * ndi.sobel(plane, 0) for plane in planes[[1, 0, 2] if colour else [1]]])
+    slope = np.take_along_axis(slopes, (slopes.real**2 + slopes.imag**2).argmax(axis=0)[None], 0)[0]
+    slope = np.where((slope * slopes.sum(axis=0).conj()).real < 0, -slope, slope)
+    valid = np.zeros(words.shape, bool)
+    valid[1:-1, 1:-1] = ndi.correlate(planes[3], [[2, 2, 2], [2, 0, 2], [2, 2, 2]])[1:-1, 1:-1] >= 4000
+    slope = np.where(valid, slope, 0) + 0
+    energy = slope.real**2 + slope.imag**2
+    codes = np.rint(np.angle(slope) / (2 * np.pi) * 64).astype(int) % 64 * 4 + np.digitize(energy, [64, 256, 900])
+
+    second, fourth = (np.exp(1j * n * np.angle(slope)) * energy / (energy + 256) for n in (2, 4))
+    down, across = (
+        np.maximum(1 - np.abs((np.arange(side) + 0.5) / pool - 0.5 - np.arange(-(-side // pool))[:, None]), 0)
+        for side in words.shape
+    )
+    pooled = down @ np.array([second.real, second.imag, fourth.real, fourth.imag]) @ across.T / pool**2
+    return codes.astype(np.uint8), pooled.astype(np.float32)
+
+
+def colour_bins(words: np.ndarray, colour: bool) -> tuple[np.ndarray, np.ndarray]:
+    red, green, blue, _ = channels(words)
+    level = np.digitize(red + green + blue + 32, [48, 64, 96, 128, 192, 256, 384, 512, 768])
+    chromas = np.array([red - green, (red + green) / 2 - blue]) / ((red + green + blue) / 3 + 25) * colour
+    bins = np.ravel_multi_index([level, *np.floor(7.5 * chromas + 9.5).astype(int)], HISTOGRAM, mode="clip")
+    counted = bins[::2, ::2].ravel()
+    return bins.astype(np.int16), (np.bincount(counted, minlength=np.prod(HISTOGRAM)) / len(counted)).astype(np.float32)
+
+
+def tint(bins: np.ndarray, own: np.ndarray, common: np.ndarray, rows: int, columns: int) -> np.ndarray:
+    result = np.zeros((rows, columns), np.float32)
+    height, width = min(rows, bins.shape[0] // 2), min(columns, bins.shape[1] // 2)
+    likelihood = (own / (own + common + 1e-6) - 0.3)[bins[: 2 * height, : 2 * width]]
+    result[:height, :width] = likelihood.reshape(height, 2, width, 2).mean(axis=(1, 3))
+    return result

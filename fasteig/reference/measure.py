@@ -1,0 +1,45 @@
+import numpy as np
+
+
+def _coefficients(projections: np.ndarray) -> np.ndarray:
+    """(h, w, k) from (pairs, h, 2 * w)."""
+    pairs, height = projections.shape[:2]
+    return projections.reshape(pairs, height, -1, 2).transpose(1, 2, 0, 3).reshape(height, -1, 2 * pairs)
+
+
+def squared_lengths(projections: np.ndarray) -> np.ndarray:
+    return (_coefficients(projections).astype(float) ** 2).sum(axis=2).astype(np.float32)
+
+
+def manifold_scores(projections: np.ndarray, lengths: np.ndarray, least: float, manifold: np.ndarray) -> np.ndarray:
+    scores = np.zeros_like(lengths)
+    scores[lengths > least] = (_coefficients(projections)[lengths > least] @ manifold.T).max(axis=1, initial=0)
+    return scores
+
+
+def nearest_templates(coefficients: np.ndarray, transposed: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
+    return labels[np.argsort(-(coefficients.astype(float) @ transposed), axis=1, kind="stable")[:, :count]]
+
+
+def peaks(scores: np.ndarray) -> np.ndarray:
+    padded, (height, width), highest = np.pad(scores, 1), scores.shape, scores > 0
+    for y in range(3):
+        for x in range(3):
+            neighbour = padded[y : y + height, x : x + width]
+            highest &= scores > neighbour if (y, x) < (1, 1) else scores >= neighbour
+    return np.array(np.nonzero(highest))
+
+
+def best_peaks(
+    scores: np.ndarray, projections: np.ndarray, count: int, left: int, top: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    found = peaks(scores)
+    y, x = found[:, np.argsort(-scores[*found], kind="stable")[:count]]
+    return scores[y, x], np.column_stack([x + left, y + top]).astype(np.int32), _coefficients(projections)[y, x]
+
+
+def measures(squares: np.ndarray, energy: np.ndarray, rho: float, flat: float) -> np.ndarray:
+    lengths = np.sqrt(squares.astype(float))
+    m1 = np.divide(lengths[1:-1, 1:-1], np.sqrt(np.abs(energy)), out=np.zeros(energy.shape), where=energy > flat)
+    m2 = np.hypot(np.diff(lengths, 2, axis=0)[:, 1:-1], np.diff(lengths, 2, axis=1)[1:-1])
+    return np.array([m1, m2, np.where((m1 >= rho) & (energy > flat), m2, 0)], np.float32)

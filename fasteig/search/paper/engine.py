@@ -1,0 +1,118 @@
+"""On-line: candidates from the measure M (section 2.1), and the quadtree's verdict on each (section 2.2)."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ...backends import Backend
+from ...geometry import box_overlap
+from ...images import colours_of
+from ...kernels.layout import ACCEPTED
+from ...threads import one_blas_thread
+from ..appearance import Appearance, Placement
+from ..frame import Frame
+from ..projections import transformed
+from ..request import Match, Target
+from .settings import QuadtreeSettings
+from .tree import Quadtree
+
+BLACK = 1 / 255  # a window whose root mean square is below this is empty, and m1 is 0 there
+
+
+def grey_of(frame: Frame) -> np.ndarray:
+    """From 0 to 1; ignored pixels are black, like the paper's background."""
+    colours = colours_of(frame.pixels)
+    grey = colours[..., 0].astype(np.float32, order="C")
+    for plane in range(1, colours.shape[2]):
+        grey += colours[..., plane]
+    grey *= np.float32(1 / (255 * colours.shape[2]))
+    return grey if frame.ignore is None else grey * ~frame.ignore
+
+
+def measures(tree: Quadtree, grey: np.ndarray) -> np.ndarray:
+    """m1, m2 and M, (3, h, w), for the window centred half a pixel up and left of each pixel."""
+    backend, (height, width) = tree.backend, grey.shape
+    padded, energy, squared = np.empty((height + 2, width + 2), np.float32), np.empty_like(grey), grey * grey
+    for tile in tree.basis.tiles((height, width)):
+        projections = tree.basis.project_tile(transformed([grey], tile, backend), tile)
+        padded[1:-1, 1:-1][tile.rows, tile.columns] = backend.measure.squared_lengths(projections)
+        energy[tile.rows, tile.columns] = tree.window_sums.project_tile(transformed([squared], tile, backend), tile)[0, :, ::2]
+    padded[0], padded[-1] = padded[1], padded[-2]
+    padded[:, 0], padded[:, -1] = padded[:, 1], padded[:, -2]
+    return backend.measure.measures(padded, energy, tree.settings.rho, BLACK**2 * float(tree.window.sum()))
+
+
+def candidates(tree: Quadtree, measure: np.ndarray) -> list[tuple[int, int]]:
+    """(x, y) of the highest peaks of M, best first; no two are adjacent."""
+    y, x = tree.backend.measure.peaks(measure)
+    losses, count = -measure[y, x], min(tree.settings.candidates, len(x))
+    best = np.argpartition(losses, count - 1)[:count] if count else x
+    best = best[np.argsort(losses[best], kind="stable")]
+    return list(zip(x[best].tolist(), y[best].tolist()))
+
+
+def window_at(tree: Quadtree, grey: np.ndarray, x: int, y: int) -> np.ndarray:
+    (height, width), top, left = tree.shape, y - tree.anchor[0], x - tree.anchor[1]
+    window = grey[max(top, 0) : max(top + height, 0), max(left, 0) : max(left + width, 0)]
+    if window.shape == tree.shape:
+        return window
+    padded = np.zeros(tree.shape, np.float32)
+    padded[max(-top, 0) :, max(-left, 0) :][: len(window), : window.shape[1]] = window
+    return padded
+
+
+def winner(
+    tree: Quadtree, level: int, states: np.ndarray, distances: np.ndarray, votes: np.ndarray
+) -> tuple[int, int, float, list[float] | None]:
+    """The view with the largest vote; its size's number, that vote's share of the object, and the pose."""
+    first = (4 ** (level - 1) - 1) // 3
+    voters = distances[first + np.flatnonzero(states[first : first + 4 ** (level - 1)] == ACCEPTED)]
+    misfit = np.minimum(voters, tree.settings.acceptance).sum(axis=0)
+    # Among equal votes, and within the winner's stretch of the manifold, the nearest point decides.
+    leading = votes[level - 1] >= votes[level - 1].max() - 1e-5
+    size, place = divmod(int(np.where(leading[tree.owners], misfit, np.inf).argmin()), len(tree.places))
+    view, other, share = tree.places[place]
+    area = votes[level - 1, view] * tree.shape[0] * tree.shape[1] / 4 ** (level - 1)
+    space = tree.model._pose_space
+    pose = None if space is None else space.blend(view, [other], [share])
+    return view, size, min(float(area / tree.areas[size, view]), 1.0), pose
+
+
+class QuadtreeSearch:
+    """Each model on its own, as in the paper."""
+
+    default_score = 0.0  # the vote threshold decides
+
+    def __init__(self, targets: list[Target], settings: QuadtreeSettings, backend: Backend) -> None:
+        if any(any(target.angles) for target in targets):
+            raise ValueError("method='paper' does not search turns in the image plane; leave angles at (0, 0)")
+        with one_blas_thread():
+            self.trees = [Quadtree(target.model, target.scales, settings, backend) for target in targets]
+
+    def prepare(self, colour_frame: bool) -> None:
+        """Nothing is left for later."""
+
+    def search(self, frame: Frame, scores: dict[str, float], wanted: int | None) -> Iterator[Match]:
+        grey = grey_of(frame)
+
+        def of_tree(tree: Quadtree) -> list[Match]:
+            return self._matches(tree, grey, frame, scores[tree.model.name], wanted or 1)
+
+        return iter(sorted((m for found in frame.map(of_tree, self.trees, 1) for m in found), key=lambda m: -m.score))
+
+    def _matches(self, tree: Quadtree, grey: np.ndarray, frame: Frame, least: float, wanted: int) -> list[Match]:
+        found: list[Match] = []
+        for x, y in candidates(tree, measures(tree, grey)[2]):
+            level, *details = tree.descend(window_at(tree, grey, x, y))
+            if level:
+                view, size, score, pose = winner(tree, level, *details)
+                scale = float(tree.sizes[size])
+                offset = ((tree.model._centres[view] - tree.pivots[view]) * scale - 0.5).tolist()
+                placement = Placement(x + offset[0], y + offset[1], scale, 0.0)
+                appearance = Appearance.of_view(tree.model, view, frame.colour, tree.backend)
+                box = appearance.box(placement)
+                if score >= least and all(box_overlap(box, m.appearance.box(m.placement)) < 0.5 for m in found):
+                    found.append(Match(appearance, placement, score, pose, 1.0))
+            if len(found) == wanted or frame.late():
+                break
+        return found

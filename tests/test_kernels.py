@@ -1,0 +1,234 @@
+"""Each search kernel against its NumPy twin, over odd sizes, flat regions and borders."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import ndimage as ndi
+
+from fasteig.backends import Backend
+from fasteig.geometry import similarity
+from fasteig.images import packed
+from fasteig.kernels.layout import unpacked
+
+FAST, PLAIN = Backend(), Backend("reference")
+SHAPES = [(1, 1), (2, 3), (5, 67), (33, 16), (47, 131), (64, 64)]
+shapes = pytest.mark.parametrize("shape", SHAPES)
+colours = pytest.mark.parametrize("colour", [False, True])
+
+
+def both(family, name, *arguments):
+    return [getattr(getattr(backend, family), name)(*arguments) for backend in (FAST, PLAIN)]
+
+
+def picture(shape, seed=0):
+    """Smooth texture with a flat, a saturated and an invalid region."""
+    rng = np.random.default_rng([seed, *shape])
+    pixels = (128 + ndi.gaussian_filter(rng.normal(0, 300, (*shape, 3)), (1.2, 1.2, 0))).clip(0, 255).astype(np.uint8)
+    pixels[: shape[0] // 3, : shape[1] // 3], pixels[-2:, -9:] = 77, 255
+    valid = np.ones(shape, bool)
+    valid[shape[0] // 2 : shape[0] // 2 + 3, 5:12] = False
+    return packed(pixels, valid)
+
+
+def mostly_close(a, b, atol, share=0.98):
+    """For results behind a threshold, which rounding may tip."""
+    assert a.shape == b.shape
+    assert np.mean(np.abs(a.astype(float) - b) <= atol) >= share
+
+
+@shapes
+@pytest.mark.parametrize("depth", [1, 3, 4])
+@pytest.mark.parametrize("swap", [False, True])
+@pytest.mark.parametrize("halved", [False, True])
+def test_pack(shape, depth, swap, halved):
+    pixels = np.random.default_rng(1).integers(0, 256, (2 * shape[0], shape[1] + 3, depth), np.uint8)[::-2, 3:]
+    fast, plain = np.zeros((2, shape[0] >> halved, shape[1] >> halved), np.uint32)
+    FAST.pixels.pack(pixels, swap, halved, fast)
+    PLAIN.pixels.pack(pixels, swap, halved, plain)
+    assert_array_equal(fast, plain)
+
+
+@shapes
+def test_halve(shape):
+    assert_array_equal(*both("pixels", "halve", picture(shape)))
+
+
+@shapes
+def test_warp_inside_and_beyond_the_border(shape):
+    matrices = np.array([similarity((0, 0), 0, 0, 1), similarity((9, 9), 4.3, -2.1, 0.7, 2), similarity((0, 0), 1e6, 0, 1)])
+    fast, plain = both("pixels", "warp", picture(shape), matrices, 21, 300)
+    assert np.abs(unpacked(fast).astype(int) - unpacked(plain)).max() <= 1
+
+
+@shapes
+def test_remap(shape):
+    xs, ys = np.random.default_rng(2).uniform(-3, max(shape) + 3, (2, 2, 101)).astype(np.float32)
+    assert_allclose(*both("pixels", "remap", np.array([picture(shape), picture(shape, 1)]), xs, ys), atol=0.01)
+
+
+def test_remap_survives_nan_and_infinity():
+    points = np.float32([[np.nan, np.inf, -np.inf, 1e30]])
+    assert np.isfinite(FAST.pixels.remap(picture((5, 67))[None], points, points)[:3]).all()
+
+
+@shapes
+@colours
+@pytest.mark.parametrize("pool", [2, 4])
+def test_edges(shape, colour, pool):
+    (codes, pooled), (plain_codes, plain_pooled) = both("features", "edges", picture(shape), colour, pool)
+    assert_allclose(pooled, plain_pooled, atol=1e-5)
+    assert_array_equal(codes & 3, plain_codes & 3)
+    turns = ((codes >> 2).astype(int) - (plain_codes >> 2) + 1) % 64
+    assert turns.max() <= 2
+    assert np.mean(turns == 1) > 0.95
+
+
+@shapes
+@colours
+def test_colour_bins_and_tint(shape, colour):
+    (bins, shares), (plain_bins, plain_shares) = both("features", "colour_bins", picture(shape), colour)
+    mostly_close(bins, plain_bins, 0, 0.99)
+    assert np.abs(shares - plain_shares).sum() < 0.02
+    own = FAST.features.colour_bins(picture((20, 20), 5), colour)[1]
+    assert_allclose(*both("features", "tint", bins, own, shares, shape[0] // 2 + 1, shape[1] // 2 + 1), atol=1e-6)
+
+
+@pytest.mark.parametrize("corner", [(0, 0), (-5, -70), (3, 9), (-40, 0), (0, 200)])
+def test_load(corner):
+    plane = np.random.default_rng(3).random((19, 45), np.float32)
+    fast, plain = np.ones((2, 32, 104), np.float32)
+    FAST.spectra.load(plane, *corner, fast)
+    PLAIN.spectra.load(plane, *corner, plain)
+    assert_array_equal(fast, plain)
+
+
+@pytest.mark.parametrize(("name", "dtype"), [("multiply", np.float32), ("multiply_compact", np.int16)])
+@pytest.mark.parametrize("planes", [1, 5])
+def test_interleave_and_multiply(name, dtype, planes):
+    rng, results = np.random.default_rng(4), []
+    spectra, basis = rng.normal(size=(planes, 7, 104)).astype(np.float32), rng.normal(0, 900, (7, 96 * planes)).astype(dtype)
+    for backend in (FAST, PLAIN):
+        frame, out = np.empty((7, 3, planes, 32), np.float32), np.zeros((7, 104), np.float32)
+        for number, spectrum in enumerate(spectra):
+            backend.spectra.interleave(spectrum, number, frame)
+        getattr(backend.spectra, name)(frame, basis, 1e-3, out)
+        results.append(out)
+    assert_allclose(*results, atol=1e-5)
+
+
+@shapes
+def test_manifold_and_peaks(shape):
+    rng = np.random.default_rng(5)
+    projections = rng.normal(size=(3, shape[0] + 2, 2 * shape[1] + 6)).astype(np.float32)[:, 1:-1, 2:-4]
+    manifold = rng.normal(size=(70, 6)).astype(np.float32)
+    lengths, plain = both("measure", "squared_lengths", projections)
+    assert_allclose(lengths, plain, rtol=1e-5)
+    scores, plain = both("measure", "manifold_scores", projections, lengths, 3.0, manifold)
+    assert_allclose(scores, plain, atol=1e-4)
+    for fast, plain in zip(*both("measure", "best_peaks", scores.round(), projections, 9, 4, 7)):
+        assert_array_equal(fast, plain)
+    coefficients, labels = rng.normal(size=(shape[0], 6)).astype(np.float32), np.arange(70, dtype=np.int32) * 3
+    assert_array_equal(*both("measure", "nearest_templates", coefficients, manifold.T.copy(), labels, 5))
+
+
+@shapes
+@pytest.mark.parametrize("levels", [1, 3, 1000])
+def test_peaks_with_ties(shape, levels):
+    scores = np.random.default_rng(6).integers(0, levels + 1, shape).astype(np.float32) - (levels > 1)
+    assert_array_equal(*both("measure", "peaks", scores))
+
+
+@shapes
+def test_measures(shape):
+    rng = np.random.default_rng(7)
+    squares, energy = rng.random((shape[0] + 2, shape[1] + 2), np.float32), rng.uniform(-1, 4, shape).astype(np.float32)
+    assert_allclose(*both("measure", "measures", squares, energy, 0.4, 0.01), atol=1e-5)
+
+
+@pytest.fixture(scope="module", params=[False, True], ids=["grey", "colour"])
+def case(request, detector, scene):
+    """A band, and a frame's pixels with the object at a known place, a flat part and an invalid part."""
+    band = detector._engine.bands(request.param)[0]
+    pixels = scene.frame.copy() if request.param else scene.frame.mean(axis=2, keepdims=True).astype(np.uint8)
+    pixels[:150, :150] = 80
+    found, valid = detector.detect(scene.frame)[0], np.ones(pixels.shape[:2], bool)
+    valid[int(found.box[1]) : int(found.box[1]) + 20] = False
+    x, y = np.array(found.center) / 2
+    places = [(x, y, found.scale, 0), (x + 1, y - 1, 1, 0.05), (30, 30, 1, 0), (0, 238, 1.1, 2), (-500, 900, 1, 0)]
+    return band, FAST.pixels.halve(packed(pixels, valid))[:239, :319].copy(), found.view, places
+
+
+@pytest.mark.parametrize("climbs", [0, 3])
+def test_match_cells(case, climbs):
+    band, words, view, places = case
+    codes = FAST.features.edges(words, band.colour, 4)[0]
+    lattice = band.lattice.rows + np.float32([0, 0, 0.02])
+    choices = np.tile(np.int32([band.lattice.nearest(view, 1, 0), -1, 0, len(lattice) - 1]), (len(places), 1))
+    (scores, best), (plain_scores, plain_best) = both(
+        "cells", "match_cells", codes, FAST.pixels.halve(words), band.colour, band.edges, band.anchors, band.reach,
+        lattice, band.lattice.neighbours, np.array(places)[:, :2].astype(np.int32), choices, climbs,
+    )
+    assert scores[0] > 0.15
+    assert_allclose(scores, plain_scores, atol=2e-3)
+    assert_array_equal(best, plain_best)
+
+
+@pytest.mark.parametrize("rounds", [0, 2])
+def test_refine_and_edge_evidence(case, rounds):
+    band, words, view, places = case
+    for start in places:
+        (state, found), (plain_state, plain_found) = both(
+            "refine", "refine", words, band.edges[view], start, (0.9, 1.1), (-0.1, 3), rounds, 0.8
+        )
+        assert_allclose(state, plain_state, atol=0.01)
+        mostly_close(found, plain_found, 0.1, 0.95)
+        assert_allclose(*both("compare", "edge_evidence", band.edges[view], found, 0.9, band.colour), atol=1e-3)
+
+
+def test_compare_views(case):
+    band, words, view, places = case
+    for state in places:
+        arguments = words, band.colour, state, *band.patches, np.int32([view, 0, 71])
+        for fast, plain in zip(*both("compare", "compare_views", *arguments)):
+            assert_allclose(fast, plain, atol=3e-3)
+
+
+@shapes
+def test_claim(shape):
+    xs, ys = np.random.default_rng(8).uniform(-5, max(shape) + 5, (2, 30)).astype(np.float32)
+    fast, plain = picture(shape), picture(shape)
+    FAST.compare.claim(fast, xs, ys, 2.3)
+    PLAIN.compare.claim(plain, xs, ys, 2.3)
+    assert_array_equal(fast, plain)
+
+
+def test_visibility(case):
+    band, words, view, places = case
+    for state in places:
+        seen = FAST.pixels.warp(words, similarity(band.middle, *state)[None], *band.pictures[view].shape)[0]
+        arguments = seen, band.pictures[view], band.cores[view].view(np.uint8), 0.9, band.colour
+        fast, plain = both("visibility", "visibility", *arguments)
+        assert np.abs(unpacked(fast).astype(int) - unpacked(plain)).max() <= 1
+
+
+@pytest.mark.parametrize(("size", "count"), [(1, 1), (7, 1023), (3, 5000)])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_normal_equations(size, count, dtype):
+    values = np.random.default_rng(9).normal(size=(size + 2, count)).astype(dtype)
+    assert_allclose(*both("fit", "normal_equations", values[:-2], values[-2], np.maximum(values[-1], 0)), atol=1e-3)
+
+
+@pytest.mark.parametrize("call", [
+    lambda words, floats: FAST.pixels.pack(np.zeros((4, 4, 3), np.uint8), False, False, words),
+    lambda words, floats: FAST.pixels.warp(words[:0], np.zeros((1, 2, 3)), 2, 2),
+    lambda words, floats: FAST.pixels.remap(words[None], floats, floats),
+    lambda words, floats: FAST.features.edges(words, True, 3),
+    lambda words, floats: FAST.spectra.multiply(np.zeros((3, 1, 1, 32), np.float32), floats, 1, floats),
+    lambda words, floats: FAST.measure.measures(floats, floats, 0, 1),
+    lambda words, floats: FAST.refine.refine(words, floats, (0, 0, 1, 0), (1, 1), (0, 0), 1, 1),
+    lambda words, floats: FAST.compare.edge_evidence(floats, floats, 1, True),
+    lambda words, floats: FAST.visibility.visibility(words, words, np.zeros((2, 2), np.uint8), 1, True),
+])
+def test_kernels_refuse_arrays_that_do_not_fit(call):
+    with pytest.raises(ValueError, match=r"fit together|needs|must be"):
+        call(np.zeros((3, 5), np.uint32), np.zeros((3, 5), np.float32))
