@@ -93,12 +93,14 @@ def halve(const uint32_t[:, ::1] words):
     return result
 
 
-cdef hot warp_row(Picture picture, const double *matrix, int y, int width, words_out out) noexcept nogil:
+cdef hot warp_row(
+    Picture picture, const double *matrix, bint projective, int y, int width, words_out out,
+) noexcept nogil:
     cdef float xs[CHUNK]
     cdef float ys[CHUNK]
     cdef float values[4][CHUNK]
     cdef int i, count, chunk, start
-    cdef float x0, y0, dx = matrix[0], dy = matrix[3], half = f(0.5)
+    cdef float x0, y0, w0, dw, dx = matrix[0], dy = matrix[3], half = f(0.5)
     for chunk in range((width + CHUNK - 1) // CHUNK):
         start = chunk * CHUNK
         count = min(CHUNK, width - start)
@@ -107,6 +109,12 @@ cdef hot warp_row(Picture picture, const double *matrix, int y, int width, words
         for i in range(count):
             xs[i] = x0 + dx * i
             ys[i] = y0 + dy * i
+        if projective:
+            w0 = matrix[6] * start + matrix[7] * y + matrix[8]
+            dw = matrix[6]
+            for i in range(count):
+                xs[i] /= w0 + dw * i
+                ys[i] /= w0 + dw * i
         sample(picture, xs, ys, count, values[0], values[1], values[2], values[3])
         for i in range(count):
             out[<Py_ssize_t>start + i] = (
@@ -116,9 +124,10 @@ cdef hot warp_row(Picture picture, const double *matrix, int y, int width, words
 
 
 def warp(const uint32_t[:, ::1] words, const double[:, :, ::1] matrices, int height, int width):
-    """One bilinear resampling per 2x3 matrix, which maps (x, y, 1) of the output into `words`."""
-    if matrices.shape[1] != 2 or matrices.shape[2] != 3 or min(words.shape[0], words.shape[1], height, width) < 1:
-        raise ValueError("warp needs 2x3 matrices and pictures that are not empty")
+    """One bilinear resampling per 2x3 or 3x3 matrix, which maps (x, y, 1) of the output into `words`."""
+    if (matrices.shape[1] not in (2, 3) or matrices.shape[2] != 3
+            or min(words.shape[0], words.shape[1], height, width) < 1):
+        raise ValueError("warp needs 2x3 or 3x3 matrices and pictures that are not empty")
     result = np.empty((matrices.shape[0], height, width), np.uint32)
     cdef uint32_t[:, :, ::1] out = result
     cdef Picture picture = Picture(&words[0, 0], words.shape[0], words.shape[1])
@@ -126,7 +135,7 @@ def warp(const uint32_t[:, ::1] words, const double[:, :, ::1] matrices, int hei
     with nogil:
         for i in range(matrices.shape[0]):
             for y in range(height):
-                warp_row(picture, &matrices[i, 0, 0], y, width, &out[i, y, 0])
+                warp_row(picture, &matrices[i, 0, 0], matrices.shape[1] == 3, y, width, &out[i, y, 0])
     return result
 
 

@@ -10,10 +10,14 @@ PACKAGES = {"compiled": "fasteig.kernels", "reference": "fasteig.reference"}
 class Backend:
     """`backend.features` is the module of that kernel family, imported on first use: Numba is slow to load."""
 
-    def __init__(self, name: str = "compiled") -> None:
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    @staticmethod
+    def named(name: str) -> "Backend":
         if not isinstance(name, str) or name not in PACKAGES:
             raise ValueError(f"backend={name!r} is unknown; use 'compiled' or 'reference'")
-        self.name = name
+        return COMPILED if name == "compiled" else REFERENCE
 
     def __getattr__(self, family: str) -> ModuleType:
         if family.startswith("_"):
@@ -23,7 +27,7 @@ class Backend:
         return module
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Backend, (self.name,)
+        return Backend.named, (self.name,)
 
 
-COMPILED = Backend()
+COMPILED, REFERENCE = Backend("compiled"), Backend("reference")

@@ -115,6 +115,12 @@ def chips(detections: Sequence["Detection"]) -> np.ndarray:
     return sheet(pictures, [caption(item) for item in detections])
 
 
+def label_colours(labels: np.ndarray) -> np.ndarray:
+    """A scene's labels as RGB: background black, unexplained white."""
+    colours = np.uint8([(0, 0, 0), *(PALETTE[n % len(PALETTE)] for n in range(max(labels.max(), 0))), (255, 255, 255)])
+    return colours[labels]
+
+
 def png(pixels: np.ndarray) -> bytes:
     buffer, array = io.BytesIO(), checked(pixels)
     Image.fromarray(array[..., 0] if array.shape[2] == 1 else array).save(buffer, "PNG", compress_level=1)

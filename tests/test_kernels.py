@@ -5,12 +5,12 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage as ndi
 
-from fasteig.backends import Backend
+from fasteig.backends import COMPILED as FAST
+from fasteig.backends import REFERENCE as PLAIN
 from fasteig.geometry import similarity
 from fasteig.images import packed
 from fasteig.kernels.layout import unpacked
 
-FAST, PLAIN = Backend(), Backend("reference")
 SHAPES = [(1, 1), (2, 3), (5, 67), (33, 16), (47, 131), (64, 64)]
 shapes = pytest.mark.parametrize("shape", SHAPES)
 colours = pytest.mark.parametrize("colour", [False, True])
@@ -57,6 +57,12 @@ def test_halve(shape):
 def test_warp_inside_and_beyond_the_border(shape):
     matrices = np.array([similarity((0, 0), 0, 0, 1), similarity((9, 9), 4.3, -2.1, 0.7, 2), similarity((0, 0), 1e6, 0, 1)])
     fast, plain = both("pixels", "warp", picture(shape), matrices, 21, 300)
+    assert np.abs(unpacked(fast).astype(int) - unpacked(plain)).max() <= 1
+
+
+@shapes
+def test_projective_warp(shape):
+    fast, plain = both("pixels", "warp", picture(shape), np.array([[[1, 0.1, -3], [0, 0.9, 2], [1e-3, -2e-3, 1]]]), 40, 270)
     assert np.abs(unpacked(fast).astype(int) - unpacked(plain)).max() <= 1
 
 

@@ -39,7 +39,8 @@ def halve(words: np.ndarray) -> np.ndarray:
 
 def warp(words: np.ndarray, matrices: np.ndarray, height: int, width: int) -> np.ndarray:
     y, x = np.mgrid[:height, :width]
-    xs, ys = np.einsum("nij,jhw->inhw", matrices, [x, y, np.ones_like(x)])
+    xs, ys, *depth = np.einsum("nij,jhw->inhw", matrices, [x, y, np.ones_like(x)])
+    xs, ys = (xs / depth[0], ys / depth[0]) if depth else (xs, ys)
     return words_of(sample(words, xs, ys))
 
 

@@ -54,7 +54,7 @@ def sliding_projections(image: Any, basis: Any, *, backend: str = "compiled") ->
     """
     stack = _stack(basis, "basis")
     planes, extent = _planes(image, stack.shape, "the basis has")
-    return SlidingBasis(stack, (0, 0), Backend(backend)).project(list(np.ascontiguousarray(planes, np.float32)), extent)
+    return SlidingBasis(stack, (0, 0), Backend.named(backend)).project(list(np.ascontiguousarray(planes, np.float32)), extent)
 
 
 class TemplateMatcher:
@@ -62,7 +62,7 @@ class TemplateMatcher:
 
     def __init__(self, templates: Any, n_components: int | None = None, *, backend: str = "compiled") -> None:
         stack = _stack(templates, "templates").astype(np.float64)
-        self._shape, self._backend = stack.shape, Backend(backend)
+        self._shape, self._backend = stack.shape, Backend.named(backend)
         varies = np.ptp(stack, axis=(2, 3)).any(axis=1)
         rows = (stack - stack.mean(axis=(2, 3), keepdims=True)).reshape(len(stack), -1) * varies[:, None]
         rows /= np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), np.finfo(float).tiny)

@@ -102,20 +102,27 @@ class Detection:
     def _visibility(self) -> np.ndarray:
         """Packed pixels on the appearance's own grid: red is the odds of being in sight, 128 being even."""
         appearance = self._appearance
-        if not self._pixels.size:
-            return appearance.picture & np.uint32(0xFF000000)
         seen = appearance.seen(self._words(), self._local, self._backend)
         core = appearance.core.view(np.uint8)
         return self._backend.visibility.visibility(seen, appearance.picture, core, self._gain, appearance.colour)
 
     @cached_property
+    def _enlarged(self) -> np.ndarray:
+        if not self._pixels.size:
+            return np.zeros(self._crop_shape, np.uint32)
+        return self._appearance.enlarged(self._visibility, self._local, self._crop_shape, self._backend)
+
+    @property
+    def _odds(self) -> np.ndarray:
+        """uint8 within `slices`."""
+        return unpacked(self._enlarged)[..., 0]
+
+    @cached_property
     def _masks(self) -> tuple[np.ndarray, np.ndarray]:
         """Within `slices`: the visible object and the whole object."""
-        if not self._pixels.size:
-            return np.zeros(self._crop_shape, bool), np.zeros(self._crop_shape, bool)
-        odds = self._appearance.enlarged(self._visibility, self._local, self._crop_shape, self._backend)
-        whole = (odds if self._appearance.flow is not None else self._drawn) >= 2**31
-        visible = whole & (odds & 128).astype(bool)
+        exact = self._appearance.flow is None and self._pixels.size
+        whole = (self._drawn if exact else self._enlarged) >= 2**31
+        visible = whole & (self._enlarged & 128).astype(bool)
         return visible if self._ignored is None else visible & ~self._ignored, whole
 
     @cached_property

@@ -51,7 +51,7 @@ class Detector:
         white_level: float | None = None,
     ) -> None:
         self._targets = targets_of(models, scales, angles, DEFAULT_SCALES)
-        self._backend, self._encoding = Backend(backend), Encoding(channels, white_level)
+        self._backend, self._encoding = Backend.named(backend), Encoding(channels, white_level)
         self.models: tuple[ObjectModel, ...] = tuple(target.model for target in self._targets)
         self.threads: int = thread_count(threads)
         self.method: str | QuadtreeSettings = QuadtreeSettings() if method == "paper" else method

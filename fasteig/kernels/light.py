@@ -1,0 +1,126 @@
+"""Light on a background: fitting it, applying it, and the typical value of each pixel under it."""
+
+import numpy as np
+
+from .fit import normal_equations
+from .jit import kernel
+
+F, U = np.float32, np.uint32
+
+
+@kernel
+def _solved(system: np.ndarray) -> np.ndarray:
+    # Gauss-Jordan, without pivoting: the matrix is positive definite. np.linalg would make Numba load LAPACK.
+    size = len(system)
+    for j in range(size):
+        for k in range(size):
+            factor = system[k, j] / system[j, j] if k != j else 0.0
+            for i in range(j, size + 1):
+                system[k, i] -= factor * system[j, i]
+    result = np.empty(size, F)
+    for j in range(size):
+        result[j] = system[j, size] / system[j, j]
+    return result
+
+
+@kernel
+def fit_light(
+    basis: np.ndarray, ratios: np.ndarray, trust: np.ndarray, ridge: np.ndarray, tolerances: np.ndarray
+) -> np.ndarray:
+    """Coefficients of `basis` (k, 3 * n) for the log `ratios` (3 * n,) of n cells, whose channels are n apart.
+
+    It starts from zero, and each round masks the cells that lie further from the last fit than its tolerance.
+    """
+    size, cells = len(basis), len(trust)
+    coefficients, errors, weights = np.zeros(size, F), np.empty(3 * cells, F), np.empty(3 * cells, F)
+    for tolerance in tolerances:
+        for i in range(3 * cells):
+            errors[i] = ratios[i]
+        for k in range(size):
+            for i in range(3 * cells):
+                errors[i] -= coefficients[k] * basis[k, i]
+        for i in range(cells):
+            square = errors[i] * errors[i] + errors[cells + i] ** 2 + errors[2 * cells + i] ** 2
+            weight = trust[i] / (F(1) + square / (F(3) * tolerance * tolerance)) ** 3
+            weights[i] = weights[cells + i] = weights[2 * cells + i] = weight
+        system = normal_equations(basis, ratios, weights)
+        for k in range(size):
+            system[k, k] += ridge[k]
+        coefficients = _solved(system)
+    return coefficients
+
+
+@kernel
+def _stretch(gains: np.ndarray, step: float, out: np.ndarray) -> None:
+    last = gains.shape[1] - 1
+    for x in range(out.shape[1]):
+        at = min(max((F(x) + F(0.5)) / F(step) - F(0.5), F(0)), F(last))
+        left = int(at)
+        for c in range(3):
+            out[c, x] = gains[c, left] + (at - F(left)) * (gains[c, min(left + 1, last)] - gains[c, left])
+
+
+@kernel
+def _relight_row(words: np.ndarray, upper: np.ndarray, lower: np.ndarray, share: float, out: np.ndarray) -> None:
+    for x in range(len(words)):
+        word = words[x]
+        result = word & U(0xFF000000)
+        for c in range(3):
+            gain = upper[c, x] + F(share) * (lower[c, x] - upper[c, x])
+            value = min(F(np.int32(word >> U(8 * c) & U(255))) * gain + F(0.5), F(255))
+            result |= U(U(np.int32(value)) << U(8 * c))
+        out[x] = result
+
+
+@kernel
+def relight(words: np.ndarray, gains: np.ndarray, step: float) -> np.ndarray:
+    """Packed pixels times `gains` (3, rows, columns), which lie `step` pixels apart and are interpolated."""
+    height, width = words.shape
+    out, rows, last, ready = np.empty((height, width), U), np.empty((2, 3, width), F), gains.shape[1] - 1, -1
+    for y in range(height):
+        at = min(max((y + 0.5) / step - 0.5, 0.0), float(last))
+        top = int(at)
+        while ready < min(top + 1, last):
+            ready += 1
+            _stretch(gains[:, ready], step, rows[ready % 2])
+        _relight_row(words[y], rows[top % 2], rows[min(top + 1, last) % 2], at - top, out[y])
+    return out
+
+
+@kernel
+def quantile(stack: np.ndarray, share: float) -> np.ndarray:
+    """Per pixel and channel of (n, m) packed pixels, n < 256: the `share` quantile of the valid ones, rounded down.
+
+    A result is valid where any was. Bisection on the value vectorises across pixels, which sorting does not.
+    """
+    count, size = stack.shape
+    out, run = np.zeros(size, U), 1024
+    trial, below, rank = np.empty(run, U), np.empty(run, U), np.empty(run, U)
+    for start in range(0, size, run):
+        part = out[start : start + run]
+        rank[:] = 0
+        for n in range(count):
+            row = stack[n, start : start + run]
+            for i in range(len(part)):
+                rank[i] += U(row[i] >= U(0xFA000000))
+        for i in range(len(part)):
+            part[i] = U(0xFF000000) if rank[i] else U(0)
+            rank[i] = U(share * max(np.int32(rank[i]) - 1, 0))
+        for bit in range(7, -1, -1):
+            for i in range(len(part)):
+                trial[i], below[i] = part[i] | U(0x010101 << bit), 0
+            for n in range(count):
+                row = stack[n, start : start + run]
+                for i in range(len(part)):
+                    word, limit = row[i], trial[i]
+                    lower = U(
+                        U(U(word & U(0xFF)) < U(limit & U(0xFF)))
+                        | U(U(word & U(0xFF00)) < U(limit & U(0xFF00))) << U(8)
+                        | U(U(word & U(0xFF0000)) < U(limit & U(0xFF0000))) << U(16)
+                    )
+                    below[i] += lower if word >= U(0xFA000000) else U(0)
+            for c in range(3):
+                for i in range(len(part)):
+                    if part[i] and (below[i] >> U(8 * c) & U(255)) <= rank[i]:
+                        part[i] |= U(1 << (8 * c + bit))
+    return out

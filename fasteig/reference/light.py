@@ -1,0 +1,29 @@
+import numpy as np
+from scipy import ndimage as ndi
+
+from .pixels import channels, words_of
+
+
+def fit_light(
+    basis: np.ndarray, ratios: np.ndarray, trust: np.ndarray, ridge: np.ndarray, tolerances: np.ndarray
+) -> np.ndarray:
+    coefficients, rows = np.zeros(len(basis)), basis.astype(float)
+    for tolerance in tolerances:
+        squares = ((ratios - coefficients @ rows).reshape(3, -1) ** 2).mean(axis=0)
+        weighted = rows * np.tile(trust / (1 + squares / tolerance**2) ** 3, 3)
+        coefficients = np.linalg.solve(weighted @ rows.T + np.diag(ridge), weighted @ ratios)
+    return coefficients.astype(np.float32)
+
+
+def relight(words: np.ndarray, gains: np.ndarray, step: float) -> np.ndarray:
+    planes, places = channels(words), (np.indices(words.shape) + 0.5) / step - 0.5
+    planes[:3] *= [ndi.map_coordinates(plane, places, order=1, mode="nearest") for plane in gains]
+    return words_of(np.minimum(planes, 255))
+
+
+def quantile(stack: np.ndarray, share: float) -> np.ndarray:
+    planes = channels(stack)
+    valid = planes[3] >= 250
+    ranks = (share * np.maximum(valid.sum(axis=0) - 1, 0)).astype(int)
+    chosen = np.sort(np.where(valid, planes[:3], np.inf), axis=1)[:, ranks, np.arange(stack.shape[1])]
+    return words_of(np.where(valid.any(axis=0), [*chosen, np.full(len(ranks), 255)], 0))
