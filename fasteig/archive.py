@@ -19,8 +19,8 @@ Shape = tuple[int | Container[int], ...]
 
 
 @contextmanager
-def replacing(path: str | os.PathLike) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path` only once it is whole."""
+def replacing(path: str | os.PathLike, durable: bool = True) -> Iterator[IO[bytes]]:
+    """A file that takes the place of `path` only once it is whole; if `durable`, even through a power cut."""
     target = Path(os.path.realpath(path))
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot write {path}: the folder {target.parent} does not exist")
@@ -29,7 +29,8 @@ def replacing(path: str | os.PathLike) -> Iterator[IO[bytes]]:
         with draft.open("xb") as file:
             yield file
             file.flush()
-            os.fsync(file.fileno())
+            if durable:
+                os.fsync(file.fileno())
         if target.exists():
             draft.chmod(target.stat().st_mode)
         os.replace(draft, target)

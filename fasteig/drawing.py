@@ -121,6 +121,15 @@ def label_colours(labels: np.ndarray) -> np.ndarray:
     return colours[labels]
 
 
+def titled(pixels: np.ndarray, title: str, shrink: int = 1) -> np.ndarray:
+    """RGB pixels with a title in the corner, and a line around them."""
+    picture = Image.fromarray(pixels).reduce(shrink)
+    pen = ImageDraw.Draw(picture)
+    pen.rectangle((0, 0, picture.width - 1, picture.height - 1), outline="white")
+    pen.text((8, 6), title, "white", _font(17 - 2 * shrink), stroke_width=2, stroke_fill="black")
+    return np.array(picture)
+
+
 def png(pixels: np.ndarray) -> bytes:
     buffer, array = io.BytesIO(), checked(pixels)
     Image.fromarray(array[..., 0] if array.shape[2] == 1 else array).save(buffer, "PNG", compress_level=1)

@@ -1,8 +1,7 @@
-"""Image and video files: finding them, and reading them as they are meant to be seen."""
+"""Files of pictures: finding them, and reading images as they are meant to be seen."""
 
 import os
 import re
-from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,7 @@ IMAGE_SUFFIXES = {
     ".jxl", ".heic", ".heif",
 }
 VIDEO_SUFFIXES = {".mp4", ".mov", ".m4v", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".mts", ".wmv", ".3gp"}
-MASK_ENDING = "_mask"
+MASK_ENDING, SHEET_ENDING = "_mask", ".sheet.png"
 
 
 def natural_key(path: Path) -> list[Any]:
@@ -33,8 +32,9 @@ def is_mask(path: Path) -> bool:
 
 
 def media_files(folder: Path, suffixes: set[str]) -> list[Path]:
-    """In natural order, without hidden files, and without the masks of other files."""
+    """In natural order, without hidden files, contact sheets, or the masks of other files."""
     files = [p for p in folder.iterdir() if p.suffix.lower() in suffixes and p.name[0] != "." and not p.is_dir()]
+    files = [path for path in files if not path.name.endswith(SHEET_ENDING)]
     stems = {path.stem.lower() for path in files}
     return sorted((p for p in files if not (is_mask(p) and p.stem.lower()[: -len(MASK_ENDING)] in stems)), key=natural_key)
 
@@ -92,50 +92,15 @@ def _first_line(message: str) -> str:
     return message.strip().split("\n")[0] or "it is damaged"
 
 
-def read_mask_beside(photo: Path) -> np.ndarray | None:
-    """The picture in NAME_mask.png, where there is one for NAME.jpg: its alpha if it has any, else its brightness."""
-    for ending in (MASK_ENDING, MASK_ENDING.upper(), MASK_ENDING.title()):
-        for suffix in (".png", ".PNG", ".tif", ".tiff", ".bmp", ".jpg", photo.suffix):
-            if (path := photo.with_name(photo.stem + ending + suffix)).is_file():
-                mask = np.atleast_3d(read_image(path))
-                has_alpha = mask.shape[2] in (2, 4) and mask[..., -1].min() < mask[..., -1].max()
-                return mask[..., -1] if has_alpha else colours_of(mask).max(axis=2)
-    return None
+def mask_beside(photo: Path) -> Path | None:
+    """NAME_mask.png, where there is one for NAME.jpg."""
+    endings, suffixes = (MASK_ENDING, MASK_ENDING.upper(), MASK_ENDING.title()), (".png", ".PNG", ".tif", ".bmp", photo.suffix)
+    paths = (photo.with_name(photo.stem + ending + suffix) for ending in endings for suffix in suffixes)
+    return next((path for path in paths if path.is_file()), None)
 
 
-def video_library() -> Any:
-    try:
-        import av
-    except ImportError as error:
-        raise ImportError("video needs PyAV, from the extra [video]: pip install av") from error
-    return av
-
-
-class Video:
-    """The frames of a video file as upright RGB arrays, decoded as they are needed."""
-
-    def __init__(self, path: Path) -> None:
-        self.path, self.av = path, video_library()
-        with self._opened() as container:
-            stream = container.streams.video[0]
-            self.rate, self.count = stream.average_rate or 25, stream.frames or None
-
-    def _opened(self) -> Any:
-        with open(self.path, "rb"):
-            pass
-        try:
-            container = self.av.open(str(self.path.absolute()), options={"protocol_whitelist": "file"})
-        except self.av.FFmpegError as error:
-            raise ValueError(f"cannot read {self.path} as a video: {error.strerror}") from error
-        if not container.streams.video:
-            container.close()
-            raise ValueError(f"{self.path} holds no video")
-        return container
-
-    def __iter__(self) -> Iterator[np.ndarray]:
-        with self._opened() as container:
-            try:
-                for frame in container.decode(video=0):
-                    yield np.ascontiguousarray(np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90)))
-            except self.av.FFmpegError as error:
-                raise ValueError(f"{self.path} is damaged: {error.strerror}") from error
+def read_mask(path: Path) -> np.ndarray:
+    """A mask file's alpha if it uses any, else its brightness."""
+    mask = np.atleast_3d(read_image(path))
+    has_alpha = mask.shape[2] in (2, 4) and mask[..., -1].min() < mask[..., -1].max()
+    return mask[..., -1] if has_alpha else colours_of(mask).max(axis=2)

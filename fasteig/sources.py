@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .files import image_files, mask_beside, read_image
 from .images import Encoding
 
 
@@ -15,15 +16,15 @@ class Photo(NamedTuple):
     array: Any
     encoding: Encoding
     label: str  # names it in messages
-    mask: np.ndarray | None = None  # from a NAME_mask file beside it
+    mask_file: Path | None = None
 
 
 def _photo(item: Any, encoding: Encoding, label: str) -> Photo:
+    if isinstance(item, Photo):
+        return item
     if not isinstance(item, str | os.PathLike):
         return Photo(item, encoding, label)
-    from .files import read_image, read_mask_beside
-
-    return Photo(read_image(item), replace(encoding, channels="rgb"), str(item), read_mask_beside(Path(item)))
+    return Photo(read_image(item), replace(encoding, channels="rgb"), str(item), mask_beside(Path(item)))
 
 
 class PhotoList:
@@ -42,8 +43,6 @@ class PhotoList:
 def photos(source: Any, encoding: Encoding, noun: str) -> Iterable[Photo]:
     """A PhotoList where the number of photographs is known, else an iterator."""
     if isinstance(source, str | os.PathLike):
-        from .files import image_files
-
         source = image_files(Path(source)) if Path(source).is_dir() else [source]
     elif hasattr(source, "__array_interface__") or hasattr(source, "__array__"):
         source = np.asarray(source)

@@ -2,7 +2,8 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
@@ -46,6 +47,27 @@ def spread(function: Callable[[Item], Result], items: Sequence[Item], threads: i
         if not helper.cancel():
             helper.result()
     return results
+
+
+def in_order(items: Iterable[Item], submit: Callable[[Item], Any], ahead: int) -> Generator[tuple[Any, Item], None, None]:
+    """Each item's future with the item, submitting at most `ahead` items beyond it.
+
+    If `items` raises, the futures before it still come first. Those left when the caller stops are cancelled.
+    """
+    pending: deque[tuple[Any, Item]] = deque()
+    try:
+        try:
+            for item in items:
+                pending.append((submit(item), item))
+                if len(pending) > ahead:
+                    yield pending.popleft()
+        except Exception:
+            yield from (pending.popleft() for _ in range(len(pending)))
+            raise
+        yield from (pending.popleft() for _ in range(len(pending)))
+    finally:
+        for future, _ in pending:
+            future.cancel()
 
 
 class _OneBlasThread:

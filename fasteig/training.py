@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from .archive import MAX_TEXT
+from .files import read_mask
 from .geometry import inverse
 from .images import Encoding, as_mask, bounds, checked, packed, resampled, with_depth
 from .kernels.layout import unpacked
@@ -118,7 +119,7 @@ def _cut(photo: Photo, mask: Any, box: Any, size: float | None) -> tuple[np.ndar
     if isinstance(mask, str):
         mask = np.ones(array.shape[:2], bool)
     elif mask is None:
-        mask = photo.mask
+        mask = None if photo.mask_file is None else read_mask(photo.mask_file)
         if mask is None and array.shape[2] in (2, 4) and array[..., -1].min() * 2.0 <= array[..., -1].max():
             mask = array[..., -1]
         if mask is None:

@@ -1,18 +1,18 @@
 """Many frames through one detector, in order and in bounded memory, on threads, processes or a Dask cluster."""
 
+import io
 import pickle
 import uuid
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..images import checked
 from ..recent import Recent
-from ..threads import thread_count
+from ..threads import in_order, thread_count
 from .detection import Detections
 
 
@@ -35,8 +35,6 @@ def _detect_elsewhere(key: str, payload: bytes | None, frame: np.ndarray, option
 
 
 def _without_models(found: Detections, detector: "Detector") -> bytes:
-    import io
-
     buffer, numbers = io.BytesIO(), {id(model): number for number, model in enumerate(detector.models)}
     pickler = type("Pickler", (pickle.Pickler,), {"persistent_id": lambda _, item: numbers.get(id(item))})
     pickler(buffer).dump(found)
@@ -44,8 +42,6 @@ def _without_models(found: Detections, detector: "Detector") -> bytes:
 
 
 def _with_models(payload: bytes, detector: "Detector") -> Detections:
-    import io
-
     unpickler = type("Unpickler", (pickle.Unpickler,), {"persistent_load": lambda _, n: detector.models[n]})
     return unpickler(io.BytesIO(payload)).load()
 
@@ -64,23 +60,9 @@ def detect_many(
         if executor is None:
             executor = stack.enter_context(ThreadPoolExecutor(detector.threads))
         submit, collect, workers = _route(detector, executor, options)
-        pending: deque[tuple[Any, np.ndarray]] = deque()
-        stack.callback(lambda: [future.cancel() for future, _ in pending])
-        source = iter(frames)
-        while True:
-            try:
-                frame = checked(next(source)).copy()  # cameras reuse their buffers
-            except StopIteration:
-                break
-            except Exception:
-                while pending:  # the frames before a bad one keep their results
-                    yield collect(*pending.popleft())
-                raise
-            pending.append((submit(frame), frame))
-            if len(pending) > 2 * workers:
-                yield collect(*pending.popleft())
-        while pending:
-            yield collect(*pending.popleft())
+        copies = (checked(frame).copy() for frame in frames)  # cameras reuse their buffers
+        for job, frame in stack.enter_context(closing(in_order(copies, submit, 2 * workers))):
+            yield collect(job, frame)
 
 
 def _route(detector: "Detector", executor: Any, options: dict[str, Any]) -> tuple[Callable, Callable, int]:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from operator import mul
 
 import numpy as np
 
@@ -10,12 +11,15 @@ from .frame import Frame
 
 State = tuple[float, float, float, float]  # x, y, scale and radians, in a band's units
 
-# What each kind of evidence is worth in grey and in colour, where a chance match is rarer. Clutter seldom totals 1.
-STRUCTURE = 5.0, 5.0
-SHADED = 2.2, 1.5
-INNER_EDGES = 3.5, 5.3
-EDGES = 2.8, 2.0
-PROMINENCE = 0.05, 0.33
+# What each kind of evidence is worth in grey and in colour. Clutter seldom totals 1.
+WORTH = {
+    "structure": (5.0, 5.0),  # the share of the view's detail that the frame repeats, under one light
+    "shaded structure": (2.2, 1.5),  # the same under any shading
+    "inner edges": (3.5, 5.3),  # the share of the probes that lie inside and match closely
+    "edges": (2.8, 2.0),  # the square of the share that match loosely
+    "prominence": (0.05, 0.33),  # how far it stands out from the model's runners-up in this frame
+}
+_WORTHS = tuple(zip(*WORTH.values()))
 OTHER_VIEWS, CLOSE_ENOUGH = 4, 0.85  # how many rivals of a view are refined, and how like the frame they must be
 
 
@@ -27,7 +31,7 @@ class Hypothesis:
     rarity: float  # its coarse score over what the model's runners-up reach in this frame
     evidence: float
     gain: float
-    parts: tuple[float, ...]  # the shares matched of structure, the same under any shading, inner edges and all edges
+    parts: tuple[float, ...]  # in the order of WORTH
     nearness: np.ndarray  # of each patch's colour to the view's
     likeness: dict[int, float] | None = None  # of other views in this place
 
@@ -46,15 +50,13 @@ def weighed(band: Band, frame: Frame, view: int, state: State, rarity: float, ro
     state, found = band.backend.refine.refine(words, probes, state, band.scales, band.free_angles, rounds, 0.8)
     gain, shares, nearness = compare.compare_views(words, band.colour, state, *band.patches, band.views[view : view + 1])
     edges, inner = compare.edge_evidence(probes, found, gain, band.colour)
-    structure, shaded, kind = shares.item(0), shares.item(2), band.colour
-    evidence = (
-        STRUCTURE[kind] * structure
-        + SHADED[kind] * shaded
-        + INNER_EDGES[kind] * inner
-        + EDGES[kind] * edges**2
-        + PROMINENCE[kind] * math.sqrt(edges * rarity)
-    )
-    return Hypothesis(band, view, state, rarity, evidence, gain, (structure, shaded, inner, edges), nearness)
+    parts = shares.item(0), shares.item(2), inner, edges**2, math.sqrt(edges * rarity)
+    return Hypothesis(band, view, state, rarity, sum(map(mul, _WORTHS[band.colour], parts)), gain, parts, nearness)
+
+
+def terms(hypothesis: Hypothesis) -> dict[str, float]:
+    """What its evidence is made of."""
+    return dict(zip(WORTH, map(mul, _WORTHS[hypothesis.band.colour], hypothesis.parts)))
 
 
 def likeness(hypothesis: Hypothesis, frame: Frame, views: list[int]) -> dict[int, float]:

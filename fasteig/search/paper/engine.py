@@ -37,9 +37,10 @@ def measures(tree: Quadtree, grey: np.ndarray) -> np.ndarray:
         projections = tree.basis.project_tile(transformed([grey], tile, backend), tile)
         padded[1:-1, 1:-1][tile.rows, tile.columns] = backend.measure.squared_lengths(projections)
         energy[tile.rows, tile.columns] = tree.window_sums.project_tile(transformed([squared], tile, backend), tile)[0, :, ::2]
-    padded[0], padded[-1] = padded[1], padded[-2]
-    padded[:, 0], padded[:, -1] = padded[:, 1], padded[:, -2]
-    return backend.measure.measures(padded, energy, tree.settings.rho, BLACK**2 * float(tree.window.sum()))
+    padded[[0, -1]] = padded[:, [0, -1]] = 0
+    maps = backend.measure.measures(padded, energy, tree.settings.rho, BLACK**2 * np.count_nonzero(tree.window))
+    maps[1:, [0, -1]] = maps[1:, :, [0, -1]] = 0  # no second derivative there
+    return maps
 
 
 def candidates(tree: Quadtree, measure: np.ndarray) -> list[tuple[int, int]]:
