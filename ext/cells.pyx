@@ -180,7 +180,7 @@ def match_cells(
     cdef Picture picture = Picture(&colours[0, 0], colours.shape[0], colours.shape[1])
     cdef const int32_t *rows
     cdef Py_ssize_t place, k
-    cdef int row, view, climb, start
+    cdef int row, view, climb, start, moved
     cdef float found[3]
     with nogil:
         strips[0, :] = 0
@@ -192,7 +192,8 @@ def match_cells(
             for climb in range(climbs + 1):
                 start = best[place, 2]
                 rows = &neighbours[start, 0] if climb else &choices[place, 0]
-                if climb == 0 or max(abs(best[place, 0] - window.x), abs(best[place, 1] - window.y)) > 1:
+                moved = max(abs(best[place, 0] - window.x), abs(best[place, 1] - window.y))
+                if place + climb == 0 or moved > (climb > 0):
                     window.x = best[place, 0]
                     window.y = best[place, 1]
                     fill_window(window, &codes[0, 0], codes.shape[0], codes.shape[1],

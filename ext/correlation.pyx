@@ -45,7 +45,7 @@ cdef hot invert(const double *spread, Py_ssize_t width, double flat, floats_out 
 
 
 def window_scales(const float[:, :, ::1] planes, Py_ssize_t height, Py_ssize_t width, double flat):
-    """Per window inside (c, h, w): 1 over its length once each plane's mean is removed; 0 if its square is <= `flat`."""
+    """Per window inside (c, h, w): 1 over its length about each plane's mean; 0 if its square is <= `flat`."""
     cdef Py_ssize_t plane, y, rows = planes.shape[1] - height + 1, columns = planes.shape[2] - width + 1
     if min(rows, columns, height, width) < 1 or flat <= 0:
         raise ValueError("window_scales was given arrays that do not fit together")

@@ -195,7 +195,8 @@ def best_peaks(const float[:, ::1] scores, const float[:, :, :] projections, Py_
         values[i] = -scores[found[0, i], found[1, i]]
     cdef Py_ssize_t[::1] order = losses.argsort(kind="stable")
     count = min(count, found.shape[1])
-    result = np.empty(count, np.float32), np.empty((count, 2), np.int32), np.empty((count, 2 * projections.shape[0]), "f")
+    size = 2 * projections.shape[0]
+    result = np.empty(count, np.float32), np.empty((count, 2), np.int32), np.empty((count, size), np.float32)
     cdef float[::1] best = result[0]
     cdef int32_t[:, ::1] places = result[1]
     cdef float[:, ::1] coefficients = result[2]

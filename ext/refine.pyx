@@ -56,7 +56,7 @@ cdef hot measure(
     cdef float steps[TAPS][PROBES]
     cdef float offsets[PROBES]
     cdef float best[PROBES]
-    cdef int i, tap, plane
+    cdef int i, tap
     cdef float step, before, after, merit, shift, across
     cdef bint better
     for i in range(PROBES):

@@ -70,12 +70,13 @@ cdef hot distances(
 cdef float looseness(const float *work, Py_ssize_t size) noexcept nogil:
     # How much worse than noise the best quarter of the object fits, as it does under another light.
     cdef float counts[BINS]
-    cdef float left = 0
+    cdef float distance, left = 0
     cdef Py_ssize_t i
     for i in range(BINS):
         counts[i] = 0
     for i in range(0, size, 3):
-        counts[<int>clamp(f(50) * (work[LEVEL * size + i] + work[HUE * size + i]), 0, BINS - 1)] += work[COUNTS * size + i]
+        distance = work[LEVEL * size + i] + work[HUE * size + i]
+        counts[<int>clamp(f(50) * distance, 0, BINS - 1)] += work[COUNTS * size + i]
         left += f(0.25) * work[COUNTS * size + i]
     for i in range(BINS):
         left -= counts[i]
@@ -126,7 +127,9 @@ cdef inline void pull(floats_out values, const float *source, const float *link,
         values[i] += link[i] * (source[i] - values[i])
 
 
-cdef hot smooth(float *values, const float *across, const float *down, Py_ssize_t height, Py_ssize_t width) noexcept nogil:
+cdef hot smooth(
+    float *values, const float *across, const float *down, Py_ssize_t height, Py_ssize_t width,
+) noexcept nogil:
     # Recursive filters, there and back along rows and then columns; the rows side by side, for their latency.
     cdef Py_ssize_t x, y, at
     for x in range(1, width):
@@ -157,7 +160,7 @@ def visibility(
 ):
     """Packed pixels with the validity of `own`, and in red how likely each is in sight; 128 is even odds."""
     cdef Py_ssize_t height = own.shape[0], width = own.shape[1], size = height * width
-    if seen.shape[0] != height or seen.shape[1] != width or core.shape[0] != height or core.shape[1] != width or not size:
+    if not size or (seen.shape[0], seen.shape[1], core.shape[0], core.shape[1]) != (height, width, height, width):
         raise ValueError("visibility was given arrays that do not fit together")
     result = np.empty((height, width), np.uint32)
     cdef uint32_t[:, ::1] out = result

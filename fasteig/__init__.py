@@ -46,10 +46,31 @@ _MODULES = {
 }
 
 __all__ = [
-    "BackgroundModel", "Detection", "Detections", "Detector", "Eigenspace", "Layers", "ObjectModel",
-    "QuadtreeSettings", "Scene", "SceneParser", "SceneSettings", "Separation", "TemplateMatcher", "Tracker",
-    "algorithm_a", "algorithm_b", "draw", "load", "match_templates", "measure_maps", "quadtree_verdict", "read_image",
-    "sliding_projections", "train", "train_background",
+    "BackgroundModel",
+    "Detection",
+    "Detections",
+    "Detector",
+    "Eigenspace",
+    "Layers",
+    "ObjectModel",
+    "QuadtreeSettings",
+    "Scene",
+    "SceneParser",
+    "SceneSettings",
+    "Separation",
+    "TemplateMatcher",
+    "Tracker",
+    "algorithm_a",
+    "algorithm_b",
+    "draw",
+    "load",
+    "match_templates",
+    "measure_maps",
+    "quadtree_verdict",
+    "read_image",
+    "sliding_projections",
+    "train",
+    "train_background",
 ]
 
 

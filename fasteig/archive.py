@@ -62,7 +62,15 @@ class Archive:
         try:
             with self.file.open(f"{name}.npy") as member:
                 yield member
-        except (ValueError, EOFError, OSError, RuntimeError, zipfile.BadZipFile, zlib.error, tokenize.TokenError) as error:
+        except (
+            ValueError,
+            EOFError,
+            OSError,
+            RuntimeError,
+            zipfile.BadZipFile,
+            zlib.error,
+            tokenize.TokenError,
+        ) as error:
             raise ValueError(f"{self.path} is a damaged fasteig model: {name!r} cannot be read ({error})") from error
 
     def _header(self, name: str) -> tuple[tuple[int, ...], np.dtype]:

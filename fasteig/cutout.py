@@ -48,7 +48,7 @@ def _enlarged(mask: np.ndarray, step: int, shape: tuple[int, ...]) -> np.ndarray
     if step == 1:
         return mask
     matrix = np.array([[[1, 0, (1 - step) / 2], [0, 1, (1 - step) / 2]]]) / step
-    return COMPILED.pixels.warp(mask * np.uint32(255), matrix, shape[0], shape[1]) > 127
+    return COMPILED.pixels.warp(mask * np.uint32(255), matrix, shape[0], shape[1])[0] > 127
 
 
 def _surface(picture: np.ndarray, trusted: np.ndarray, degree: int) -> np.ndarray:
@@ -126,7 +126,9 @@ def _within_box(pixels: np.ndarray, box: np.ndarray, label: str) -> np.ndarray:
     links = contrast_links(picture, 15, max(float(np.sqrt(np.mean(steps**2))), 2))
     level = picture.mean(axis=2, keepdims=True)
     axes = [np.log(level[..., 0] + 16) * 11 - 30.4]
-    axes += list(np.moveaxis((picture[..., ::2] - level) / (level + 30) * 14 + 16, 2, 0)) if picture.shape[2] > 1 else []
+    axes += (
+        list(np.moveaxis((picture[..., ::2] - level) / (level + 30) * 14 + 16, 2, 0)) if picture.shape[2] > 1 else []
+    )
     bins = np.ravel_multi_index([axis.astype(int) for axis in axes], (32,) * len(axes), mode="clip")
 
     def likelihood(where: np.ndarray) -> np.ndarray:

@@ -42,11 +42,21 @@ def caption(detection: "Detection") -> str:
 
 def _rim(mask: np.ndarray, width: int) -> np.ndarray:
     padded, far = np.pad(mask, width), 2 * width
-    return mask & ~(padded[:-far, width:-width] & padded[far:, width:-width] & padded[width:-width, :-far] & padded[width:-width, far:])
+    return mask & ~(
+        padded[:-far, width:-width]
+        & padded[far:, width:-width]
+        & padded[width:-width, :-far]
+        & padded[width:-width, far:]
+    )
 
 
 def draw(
-    frame: Any, detections: Iterable["Detection"], *, masks: bool = True, labels: bool = True, channels: str | None = None,
+    frame: Any,
+    detections: Iterable["Detection"],
+    *,
+    masks: bool = True,
+    labels: bool = True,
+    channels: str | None = None,
     white_level: float | None = None,
 ) -> np.ndarray:
     """A uint8 (h, w, 3) copy of `frame` with each detection's box, caption, points and outline.
@@ -64,7 +74,9 @@ def draw(
         (visible, whole), crop = item._masks, pixels[item.slices]
         if visible.size:
             hatching = np.add.outer(np.arange(len(whole)), np.arange(whole.shape[1])) % (7 * width) < width
-            crop[_rim(visible, width + 1) | (whole & ~visible & (hatching | _rim(whole, width)))] = colour_of(item.name, item.track_id)
+            crop[_rim(visible, width + 1) | (whole & ~visible & (hatching | _rim(whole, width)))] = colour_of(
+                item.name, item.track_id
+            )
     picture = Image.fromarray(pixels)
     pen, font = ImageDraw.Draw(picture), _font(11 + 3 * width)
     for item in found[::-1]:
@@ -100,7 +112,7 @@ def contact_sheet(model: ObjectModel, names: Sequence[str] | None = None) -> np.
     for number, (view, mask) in enumerate(zip(model.views, model.masks)):
         step = max(1, max(mask.shape) // (2 * TILE))
         view = with_depth(view[::step, ::step], 3)
-        pictures.append(np.where(mask[::step, ::step, None], view, view // 3 + np.uint8([170, 0, 170])))
+        pictures.append(np.where(mask[::step, ::step, None], view, view // 3 + np.array([170, 0, 170], np.uint8)))
         pose = "" if model.poses is None else ": " + "/".join(f"{v:.4g}" for v in np.atleast_1d(model.poses[number]))
         captions.append(f"{number if names is None else names[number]}{pose}")
     return sheet(pictures, captions)
@@ -117,8 +129,8 @@ def chips(detections: Sequence["Detection"]) -> np.ndarray:
 
 def label_colours(labels: np.ndarray) -> np.ndarray:
     """A scene's labels as RGB: background black, unexplained white."""
-    colours = np.uint8([(0, 0, 0), *(PALETTE[n % len(PALETTE)] for n in range(max(labels.max(), 0))), (255, 255, 255)])
-    return colours[labels]
+    colours = [(0, 0, 0), *(PALETTE[n % len(PALETTE)] for n in range(max(labels.max(), 0))), (255, 255, 255)]
+    return np.array(colours, np.uint8)[labels]
 
 
 def titled(pixels: np.ndarray, title: str, shrink: int = 1) -> np.ndarray:

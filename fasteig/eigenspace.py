@@ -49,11 +49,12 @@ class Eigenspace:
     def fit(self, x: Any, y: Any = None) -> "Eigenspace":
         """Learn from (n, ...) samples, such as images; each is flattened. `y` is ignored."""
         rows = _rows(x, "x")
-        wanted, most = self.n_components, min(rows.shape)
+        wanted: Any = self.n_components
+        most = min(rows.shape)
         if len(rows) < 2:
             raise ValueError(f"an eigenspace needs at least 2 samples, not {len(rows)}")
-        share = isinstance(wanted, Real) and 0 < wanted < 1
-        if not (wanted is None or share or (isinstance(wanted, Integral) and 1 <= wanted <= most)):
+        share = isinstance(wanted, Real) and 0 < float(wanted) < 1
+        if not (wanted is None or share or (isinstance(wanted, Integral) and 1 <= int(wanted) <= most)):
             raise ValueError(f"n_components={wanted!r} must be None, a share below 1, or a count from 1 to {most}")
         mean = rows.mean(axis=0)
         # The transpose is tall and in Fortran order, which LAPACK factorises fastest.
@@ -65,7 +66,10 @@ class Eigenspace:
         components = np.ascontiguousarray(vectors[:, :count].T)
         components *= np.sign(np.take_along_axis(components, np.abs(components).argmax(axis=1)[:, None], 1))
         self.mean_, self.components_, self.singular_values_ = mean, components, singular[:count]
-        self.explained_variance_, self.explained_variance_ratio_ = singular[:count] ** 2 / (len(rows) - 1), ratios[:count]
+        self.explained_variance_, self.explained_variance_ratio_ = (
+            singular[:count] ** 2 / (len(rows) - 1),
+            ratios[:count],
+        )
         self.n_components_, self.n_features_in_, self._sample_shape = len(components), rows.shape[1], np.shape(x)[1:]
         return self
 
@@ -108,7 +112,9 @@ class Eigenspace:
         """The flat samples, (n, d) or (d,), that coefficients (n, k) or (k,) stand for."""
         self._check_fitted()
         if np.shape(x)[-1:] != (self.n_components_,):
-            raise ValueError(f"the coefficients have shape {np.shape(x)}, but there are {self.n_components_} components")
+            raise ValueError(
+                f"the coefficients have shape {np.shape(x)}, but there are {self.n_components_} components"
+            )
         return np.asarray(x) @ self.components_ + self.mean_
 
     def _check_fitted(self) -> None:

@@ -63,8 +63,10 @@ def to_supervision(items: Sequence[Detection], names: list[str]) -> Any:
     except ImportError as error:
         raise ImportError("to_supervision needs the supervision package: pip install supervision") from error
     tracked = bool(items) and all(item.track_id is not None for item in items)
-    data = {"class_name": np.array([item.name for item in items], str)}
-    data |= {key: np.array([getattr(item, key) for item in items], float) for key in ("angle", "scale", "visible_fraction")}
+    data: dict[str, Any] = {"class_name": np.array([item.name for item in items], str)}
+    data |= {
+        key: np.array([getattr(item, key) for item in items], float) for key in ("angle", "scale", "visible_fraction")
+    }
     return supervision.Detections(
         xyxy=np.array([item.box for item in items], np.float32).reshape(-1, 4),
         mask=np.array([item.mask for item in items]) if items else None,

@@ -11,8 +11,23 @@ import numpy as np
 from .images import MAX_PIXELS, colours_of
 
 IMAGE_SUFFIXES = {
-    ".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp", ".pgm", ".ppm", ".pnm", ".gif", ".jp2",
-    ".jxl", ".heic", ".heif",
+    ".jpg",
+    ".jpeg",
+    ".jpe",
+    ".jfif",
+    ".png",
+    ".tif",
+    ".tiff",
+    ".bmp",
+    ".webp",
+    ".pgm",
+    ".ppm",
+    ".pnm",
+    ".gif",
+    ".jp2",
+    ".jxl",
+    ".heic",
+    ".heif",
 }
 VIDEO_SUFFIXES = {".mp4", ".mov", ".m4v", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".mts", ".wmv", ".3gp"}
 MASK_ENDING, SHEET_ENDING = "_mask", ".sheet.png"
@@ -36,7 +51,9 @@ def media_files(folder: Path, suffixes: set[str]) -> list[Path]:
     files = [p for p in folder.iterdir() if p.suffix.lower() in suffixes and p.name[0] != "." and not p.is_dir()]
     files = [path for path in files if not path.name.endswith(SHEET_ENDING)]
     stems = {path.stem.lower() for path in files}
-    return sorted((p for p in files if not (is_mask(p) and p.stem.lower()[: -len(MASK_ENDING)] in stems)), key=natural_key)
+    return sorted(
+        (p for p in files if not (is_mask(p) and p.stem.lower()[: -len(MASK_ENDING)] in stems)), key=natural_key
+    )
 
 
 def image_files(folder: Path) -> list[Path]:
@@ -94,7 +111,10 @@ def _first_line(message: str) -> str:
 
 def mask_beside(photo: Path) -> Path | None:
     """NAME_mask.png, where there is one for NAME.jpg."""
-    endings, suffixes = (MASK_ENDING, MASK_ENDING.upper(), MASK_ENDING.title()), (".png", ".PNG", ".tif", ".bmp", photo.suffix)
+    endings, suffixes = (
+        (MASK_ENDING, MASK_ENDING.upper(), MASK_ENDING.title()),
+        (".png", ".PNG", ".tif", ".bmp", photo.suffix),
+    )
     paths = (photo.with_name(photo.stem + ending + suffix) for ending in endings for suffix in suffixes)
     return next((path for path in paths if path.is_file()), None)
 

@@ -75,8 +75,12 @@ class Encoding:
     def bytes(self, array: np.ndarray, white: float) -> np.ndarray:
         """A checked array as uint8 with contiguous rows, channels in their given order; copied only if need be."""
         depth = array.shape[2]
-        if array.dtype == np.uint8 and white == 255 and depth != 2 and array.strides[1] == depth and (
-            depth == 1 or array.strides[2] == 1
+        if (
+            array.dtype == np.uint8
+            and white == 255
+            and depth != 2
+            and array.strides[1] == depth
+            and (depth == 1 or array.strides[2] == 1)
         ):
             return array
         colours = colours_of(array)

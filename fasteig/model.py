@@ -11,7 +11,7 @@ from .archive import Archive, write_archive
 from .images import bounds, packed
 from .poses import PoseSpace
 
-MAX_VIEWS = 2000
+MAX_VIEWS, MAX_POINTS = 2000, 10_000
 MAX_MODEL_PIXELS = 250_000_000
 
 
@@ -112,10 +112,10 @@ class ObjectModel:
             "masks": np.concatenate([mask.ravel() for mask in self.masks]),
             "crops": self.crops,
             "period": self.period,
-            "poses": self.poses,
-            "points": self.points,
+            "poses": np.zeros(0) if self.poses is None else self.poses,
+            "points": np.zeros(0) if self.points is None else self.points,
         }
-        write_archive(path, "object", {name: array for name, array in arrays.items() if array is not None})
+        write_archive(path, "object", arrays)
 
     @classmethod
     def _read(cls, archive: Archive) -> "ObjectModel":
@@ -130,11 +130,9 @@ class ObjectModel:
         archive.require((np.abs(crops) < 1e9).all() and (np.linalg.det(crops[:, :, :2]) > 1e-12).all(), "bad crops")
         period = archive.array("period", np.float64, (range(1, 17),), finite=False)
         archive.require((period > 0).all(), "a period is not positive")
-        poses = points = None
-        if "poses" in archive:
-            poses = archive.array("poses", np.float64, (count, len(period)), *[(count,)] * (len(period) == 1))
-        if "points" in archive:
-            points = archive.array("points", np.float64, (count, range(10_001), 2))
+        poses = archive.array("poses", np.float64, (0,), (count, len(period)), *[(count,)] * (len(period) == 1))
+        points = archive.array("points", np.float64, (0,), (count, range(MAX_POINTS + 1), 2))
         views = tuple(view.reshape(*shape, -1) for view, shape in zip(pixels, shapes))
         masks = tuple(mask.reshape(shape) for mask, shape in zip(flags, shapes))
-        return cls(archive.text("name"), views, masks, crops, poses, period, points)
+        name = archive.text("name")
+        return cls(name, views, masks, crops, poses if len(poses) else None, period, points if len(points) else None)

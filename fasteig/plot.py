@@ -39,7 +39,9 @@ def _rgb(frame: Any, encoding: Encoding) -> np.ndarray:
 
 def _poses(detector: Detector, name: str | None) -> tuple[np.ndarray, str]:
     model = detector.models[detector._index(name)]
-    return (model.poses, "pose") if model.poses is not None and model.poses.ndim == 1 else (np.arange(len(model)), "view")
+    return (
+        (model.poses, "pose") if model.poses is not None and model.poses.ndim == 1 else (np.arange(len(model)), "view")
+    )
 
 
 def _draw_maps(figure: Any, detector: Detector, frame: Any, name: str | None) -> None:
@@ -105,7 +107,8 @@ def explain(detector: Detector, frame: Any, place: Any = None, name: str | None 
     account = account_of(detector, frame, place, name)
     heights = 2.6, 1 + 3 * len(_levels(account))
     figure = plt.figure(figsize=(11, sum(heights)), layout="constrained")
-    above, below = np.ravel(figure.subfigures(2, 1, height_ratios=heights))
+    grid = figure.add_gridspec(2, 1, height_ratios=heights)
+    above, below = map(figure.add_subfigure, (grid[0], grid[1]))
     _draw_maps(above, detector, frame, name)
     _draw_quadtree(below, detector, frame, account, name)
     return figure
@@ -117,7 +120,14 @@ def eigenimages(detector: Detector, name: str | None = None, count: int = 12) ->
     figure = plt.figure(figsize=(10, 1.9 * math.ceil(len(images) / 6)), layout="constrained")
     for number, image in enumerate(images, 1):
         peak = np.abs(image).max() or 1
-        _show(figure.add_subplot(math.ceil(len(images) / 6), 6, number), image, str(number), cmap="RdBu_r", vmin=-peak, vmax=peak)
+        _show(
+            figure.add_subplot(math.ceil(len(images) / 6), 6, number),
+            image,
+            str(number),
+            cmap="RdBu_r",
+            vmin=-peak,
+            vmax=peak,
+        )
     return figure
 
 
@@ -132,7 +142,7 @@ def manifold(detector: Detector, name: str | None = None) -> Figure:
 
 
 def scene(parsed: Scene, frame: Any) -> Figure:
-    """The input, its labels, the background restored, and each object restored, as in figures 4 to 9 of the scene paper."""
+    """The input, its labels, the background restored, and each object restored, as in the scene paper's figures."""
     encoding, count = parsed._parts._encoding, len(parsed.detections)
     figure = plt.figure(figsize=(12, 3.4 + 2.6 * math.ceil(count / 5)), layout="constrained")
     grid = figure.add_gridspec(1 + math.ceil(count / 5), 15)

@@ -12,7 +12,8 @@ from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 def thread_count(threads: int | None) -> int:
@@ -49,7 +50,9 @@ def spread(function: Callable[[Item], Result], items: Sequence[Item], threads: i
     return results
 
 
-def in_order(items: Iterable[Item], submit: Callable[[Item], Any], ahead: int) -> Generator[tuple[Any, Item], None, None]:
+def in_order(
+    items: Iterable[Item], submit: Callable[[Item], Any], ahead: int
+) -> Generator[tuple[Any, Item], None, None]:
     """Each item's future with the item, submitting at most `ahead` items beyond it.
 
     If `items` raises, the futures before it still come first. Those left when the caller stops are cancelled.

@@ -14,7 +14,7 @@ from .files import read_mask
 from .geometry import inverse
 from .images import Encoding, as_mask, bounds, checked, packed, resampled, with_depth
 from .kernels.layout import unpacked
-from .model import MAX_MODEL_PIXELS, MAX_VIEWS, ObjectModel
+from .model import MAX_MODEL_PIXELS, MAX_POINTS, MAX_VIEWS, ObjectModel
 from .sources import Photo, photos
 
 SMALLEST_SIDE = 6
@@ -96,9 +96,9 @@ def _paired(source: Iterable[Photo], masks: Any, box: Any) -> Iterator[tuple[Pho
     boxes = None if box is None else _numbers(box, "box")
     if boxes is not None and (boxes.ndim not in (1, 2) or boxes.shape[-1] != 4):
         raise ValueError(f"box has shape {boxes.shape}; give (x0, y0, x1, y1), or one such row per view")
-    given = {"masks": masks if isinstance(masks, list) else None, "boxes": boxes if np.ndim(boxes) == 2 else None}
-    each_mask = repeat(masks) if given["masks"] is None else iter(masks)
-    each_box = repeat(boxes) if given["boxes"] is None else iter(given["boxes"])
+    given: dict[str, Any] = {"masks": masks} if isinstance(masks, list) else {}
+    given |= {"boxes": boxes} if boxes is not None and boxes.ndim == 2 else {}
+    each_mask, each_box = iter(given.get("masks", repeat(masks))), iter(given.get("boxes", repeat(boxes)))
     count, missing = 0, object()
     for photo in source:
         count += 1
@@ -106,7 +106,7 @@ def _paired(source: Iterable[Photo], masks: Any, box: Any) -> Iterator[tuple[Pho
         if mask is not missing and where is not missing:
             yield photo, mask, where
     for what, values in given.items():
-        if values is not None and len(values) != count:
+        if len(values) != count:
             raise ValueError(f"there are {len(values)} {what} for {count} views; give one for each")
 
 
@@ -145,7 +145,7 @@ def _resized(
     matrix = np.array([[factor, 0, (factor - 1) / 2], [0, factor, (factor - 1) / 2]])
     shape = max(1, round(mask.shape[0] * factor)), max(1, round(mask.shape[1] * factor))
     result = unpacked(resampled(packed(pixels, mask), inverse(matrix), shape)[0])
-    return result[..., : pixels.shape[2]], result[..., 3] > 127, crop * factor + matrix * [0, 0, 1]
+    return result[..., : pixels.shape[2]].copy(), result[..., 3] > 127, crop * factor + matrix * [0, 0, 1]
 
 
 def _numbers(values: Any, what: str) -> np.ndarray:
@@ -167,7 +167,7 @@ def _checked_poses(poses: Any, period: Any, count: int) -> tuple[np.ndarray | No
         if poses.ndim > 2 or not 1 <= (axes := poses[0].size) <= 16:
             raise ValueError(f"poses has shape {poses.shape}; use (n,), or (n, k) with k up to 16")
     each = list(period) if isinstance(period, Iterable) else [period] * axes
-    if len(each) != axes or not all(value is None or (isinstance(value, Real) and value > 0) for value in each):
+    if len(each) != axes or not all(value is None or (isinstance(value, Real) and float(value) > 0) for value in each):
         raise ValueError(f"period={period!r} must be a positive number or None, or one for each of {axes} pose axes")
     return poses, np.array([np.inf if value is None else value for value in each], np.float64)
 
@@ -176,6 +176,6 @@ def _checked_points(points: Any, count: int) -> np.ndarray | None:
     if points is None:
         return None
     array = np.atleast_2d(_numbers(points, "points"))
-    if array.ndim > 3 or array.shape[-1] != 2 or array.shape[:-2] not in ((), (count,)) or array.shape[-2] > 10_000:
+    if array.ndim > 3 or array.shape[-1] != 2 or array.shape[:-2] not in ((), (count,)) or array.shape[-2] > MAX_POINTS:
         raise ValueError(f"points has shape {array.shape}; use (p, 2), or ({count}, p, 2) to give each view its own")
     return np.broadcast_to(array, (count, *array.shape[-2:])).copy()

@@ -55,14 +55,18 @@ def test_halve(shape):
 
 @shapes
 def test_warp_inside_and_beyond_the_border(shape):
-    matrices = np.array([similarity((0, 0), 0, 0, 1), similarity((9, 9), 4.3, -2.1, 0.7, 2), similarity((0, 0), 1e6, 0, 1)])
+    matrices = np.array(
+        [similarity((0, 0), 0, 0, 1), similarity((9, 9), 4.3, -2.1, 0.7, 2), similarity((0, 0), 1e6, 0, 1)]
+    )
     fast, plain = both("pixels", "warp", picture(shape), matrices, 21, 300)
     assert np.abs(unpacked(fast).astype(int) - unpacked(plain)).max() <= 1
 
 
 @shapes
 def test_projective_warp(shape):
-    fast, plain = both("pixels", "warp", picture(shape), np.array([[[1, 0.1, -3], [0, 0.9, 2], [1e-3, -2e-3, 1]]]), 40, 270)
+    fast, plain = both(
+        "pixels", "warp", picture(shape), np.array([[[1, 0.1, -3], [0, 0.9, 2], [1e-3, -2e-3, 1]]]), 40, 270
+    )
     assert np.abs(unpacked(fast).astype(int) - unpacked(plain)).max() <= 1
 
 
@@ -112,7 +116,10 @@ def test_load(corner):
 @pytest.mark.parametrize("planes", [1, 5])
 def test_interleave_and_multiply(name, dtype, planes):
     rng, results = np.random.default_rng(4), []
-    spectra, basis = rng.normal(size=(planes, 7, 104)).astype(np.float32), rng.normal(0, 900, (7, 96 * planes)).astype(dtype)
+    spectra, basis = (
+        rng.normal(size=(planes, 7, 104)).astype(np.float32),
+        rng.normal(0, 900, (7, 96 * planes)).astype(dtype),
+    )
     for backend in (FAST, PLAIN):
         frame, out = np.empty((7, 3, planes, 32), np.float32), np.zeros((7, 104), np.float32)
         for number, spectrum in enumerate(spectra):
@@ -171,8 +178,19 @@ def test_match_cells(case, climbs):
     lattice = band.lattice.rows + np.float32([0, 0, 0.02])
     choices = np.tile(np.int32([band.lattice.nearest(view, 1, 0), -1, 0, len(lattice) - 1]), (len(places), 1))
     (scores, best), (plain_scores, plain_best) = both(
-        "cells", "match_cells", codes, FAST.pixels.halve(words), band.colour, band.edges, band.anchors, band.reach,
-        lattice, band.lattice.neighbours, np.array(places)[:, :2].astype(np.int32), choices, climbs,
+        "cells",
+        "match_cells",
+        codes,
+        FAST.pixels.halve(words),
+        band.colour,
+        band.edges,
+        band.anchors,
+        band.reach,
+        lattice,
+        band.lattice.neighbours,
+        np.array(places)[:, :2].astype(np.int32),
+        choices,
+        climbs,
     )
     assert scores[0] > 0.15
     assert_allclose(scores, plain_scores, atol=2e-3)
@@ -224,17 +242,20 @@ def test_normal_equations(size, count, dtype):
     assert_allclose(*both("fit", "normal_equations", values[:-2], values[-2], np.maximum(values[-1], 0)), atol=1e-3)
 
 
-@pytest.mark.parametrize("call", [
-    lambda words, floats: FAST.pixels.pack(np.zeros((4, 4, 3), np.uint8), False, False, words),
-    lambda words, floats: FAST.pixels.warp(words[:0], np.zeros((1, 2, 3)), 2, 2),
-    lambda words, floats: FAST.pixels.remap(words[None], floats, floats),
-    lambda words, floats: FAST.features.edges(words, True, 3),
-    lambda words, floats: FAST.spectra.multiply(np.zeros((3, 1, 1, 32), np.float32), floats, 1, floats),
-    lambda words, floats: FAST.measure.measures(floats, floats, 0, 1),
-    lambda words, floats: FAST.refine.refine(words, floats, (0, 0, 1, 0), (1, 1), (0, 0), 1, 1),
-    lambda words, floats: FAST.compare.edge_evidence(floats, floats, 1, True),
-    lambda words, floats: FAST.visibility.visibility(words, words, np.zeros((2, 2), np.uint8), 1, True),
-])
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda words, floats: FAST.pixels.pack(np.zeros((4, 4, 3), np.uint8), False, False, words),
+        lambda words, floats: FAST.pixels.warp(words[:0], np.zeros((1, 2, 3)), 2, 2),
+        lambda words, floats: FAST.pixels.remap(words[None], floats, floats),
+        lambda words, floats: FAST.features.edges(words, True, 3),
+        lambda words, floats: FAST.spectra.multiply(np.zeros((3, 1, 1, 32), np.float32), floats, 1, floats),
+        lambda words, floats: FAST.measure.measures(floats, floats, 0, 1),
+        lambda words, floats: FAST.refine.refine(words, floats, (0, 0, 1, 0), (1, 1), (0, 0), 1, 1),
+        lambda words, floats: FAST.compare.edge_evidence(floats, floats, 1, True),
+        lambda words, floats: FAST.visibility.visibility(words, words, np.zeros((2, 2), np.uint8), 1, True),
+    ],
+)
 def test_kernels_refuse_arrays_that_do_not_fit(call):
     with pytest.raises(ValueError, match=r"fit together|needs|must be"):
         call(np.zeros((3, 5), np.uint32), np.zeros((3, 5), np.float32))

@@ -44,7 +44,9 @@ class Parser(argparse.ArgumentParser):
 
 def _inputs(command: Any) -> None:
     command.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="images, folders or videos")
-    command.add_argument("--white-level", type=float, metavar="N", help="the value of white, such as 4095 (default: inferred)")
+    command.add_argument(
+        "--white-level", type=float, metavar="N", help="the value of white, such as 4095 (default: inferred)"
+    )
 
 
 def _method(command: Any) -> None:
@@ -53,9 +55,32 @@ def _method(command: Any) -> None:
 
 def _search(command: Any, scales: tuple[float, float] = (0.9, 1.1)) -> None:
     add = command.add_argument
-    add("-m", "--model", dest="models", action="append", required=True, type=Path, metavar="FILE", help="an object model; repeat for several")
-    add("--scales", nargs=2, type=float, default=scales, metavar=("LOW", "HIGH"), help="sizes against training (default: {} {})".format(*scales))
-    add("--angles", nargs=2, type=float, default=(0, 0), metavar=("FROM", "TO"), help="turns in the image plane, in degrees; 0 360 is any (default: none)")
+    add(
+        "-m",
+        "--model",
+        dest="models",
+        action="append",
+        required=True,
+        type=Path,
+        metavar="FILE",
+        help="an object model; repeat for several",
+    )
+    add(
+        "--scales",
+        nargs=2,
+        type=float,
+        default=scales,
+        metavar=("LOW", "HIGH"),
+        help="sizes against training (default: {} {})".format(*scales),
+    )
+    add(
+        "--angles",
+        nargs=2,
+        type=float,
+        default=(0, 0),
+        metavar=("FROM", "TO"),
+        help="turns in the image plane, in degrees; 0 360 is any (default: none)",
+    )
     add("--min-score", type=float, metavar="S", help="from 0 to 1 (default: 0.5)")
     _method(command)
 
@@ -77,10 +102,20 @@ def _train(command: Any) -> None:
     add("-o", "--output", type=Path, required=True, metavar="FILE", help="the model file to write")
     add("--name", help="what detections are called (default: the output's name)")
     poses.add_argument("--turntable", action="store_true", help="the views are evenly spaced around one turn")
-    poses.add_argument("--poses", metavar="CSV|names", help="a CSV of file names and poses, or 'names' for the last number in each file name")
+    poses.add_argument(
+        "--poses",
+        metavar="CSV|names",
+        help="a CSV of file names and poses, or 'names' for the last number in each file name",
+    )
     add("--pose-columns", nargs="+", metavar="HEADING", help="which columns of the CSV hold the pose")
     add("--period", type=float, default=360, help="where poses wrap; 0 for never (default: 360)")
-    add("--box", nargs=4, type=float, metavar=("X0", "Y0", "X1", "Y1"), help="where the object is, on a cluttered backdrop")
+    add(
+        "--box",
+        nargs=4,
+        type=float,
+        metavar=("X0", "Y0", "X1", "Y1"),
+        help="where the object is, on a cluttered backdrop",
+    )
     add("--whole", action="store_true", help="cut nothing away: the pictures are cropped templates")
     add("--size", type=float, metavar="PIXELS", help="the object's width in the frames to be searched")
     add("--views", type=int, default=36, metavar="N", help="how many frames to take from a video (default: 36)")
@@ -92,29 +127,46 @@ def parser() -> Parser:
     commands = top.add_subparsers(required=True, metavar="COMMAND", title="commands")
 
     def command(name: str, run: str, purpose: str) -> Any:
-        added = commands.add_parser(name, help=purpose, description=purpose, epilog=f"examples:\n{EXAMPLES[name]}",
-                                    formatter_class=argparse.RawDescriptionHelpFormatter)
+        added = commands.add_parser(
+            name,
+            help=purpose,
+            description=purpose,
+            epilog=f"examples:\n{EXAMPLES[name]}",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
         added.set_defaults(run=run)
         return added
 
     demo = command("demo", "demo.demo", "train, detect and parse on rendered objects, and write a picture")
-    demo.add_argument("-o", "--output", type=Path, default=Path("fasteig-demo.png"), metavar="FILE", help="default: fasteig-demo.png")
+    demo.add_argument(
+        "-o", "--output", type=Path, default=Path("fasteig-demo.png"), metavar="FILE", help="default: fasteig-demo.png"
+    )
     _train(command("train", "train.train", "learn an object from photographs or a video"))
 
-    background = command("train-background", "train.train_background", "learn the empty scene from photographs or a video")
+    background = command(
+        "train-background", "train.train_background", "learn the empty scene from photographs or a video"
+    )
     _inputs(background)
     background.add_argument("-o", "--output", type=Path, required=True, metavar="FILE", help="the model file to write")
     _method(background)
 
     detect = command("detect", "search.detect", "find objects in images or video")
-    track = command("track", "search.track", "follow objects through a video or a folder of frames, with lasting identities")
+    track = command(
+        "track", "search.track", "follow objects through a video or a folder of frames, with lasting identities"
+    )
     for each in (detect, track):
         _search(each)
         each.add_argument("--roi", nargs=4, type=float, metavar=("X0", "Y0", "X1", "Y1"), help="search only here")
         _results(each, "each object's visible mask", "each frame with the hidden parts restored")
     detect.add_argument("--min-visible", type=float, metavar="SHARE", help="how much of an object must be in sight")
     detect.add_argument("--max-count", type=int, metavar="N", help="the most detections in a frame")
-    track.add_argument("--max-missed", type=int, default=30, metavar="FRAMES", help="how long a hidden object keeps its identity (default: 30)")
+    track.add_argument(
+        "--max-missed",
+        type=int,
+        default=30,
+        metavar="FRAMES",
+        help="how long a hidden object keeps its identity (default: 30)",
+    )
     track.add_argument("--smoothing", type=float, default=0, metavar="SHARE", help="from 0 to 0.99 (default: 0)")
 
     separate = command("separate", "search.separate", "split frames of a known scene into foreground and background")
@@ -126,9 +178,17 @@ def parser() -> Parser:
     _results(parse, "each object's mask, and that of what is unexplained", "the background, and each object made whole")
 
     command("info", "train.info", "describe model files").add_argument("models", nargs="+", type=Path, metavar="MODEL")
-    evaluate = command("evaluate", "evaluate.evaluate", "score models against COCO ground truth, and suggest a threshold")
+    evaluate = command(
+        "evaluate", "evaluate.evaluate", "score models against COCO ground truth, and suggest a threshold"
+    )
     _search(evaluate)
-    evaluate.add_argument("--truth", type=Path, required=True, metavar="JSON", help="a COCO file whose categories are named as the models are")
+    evaluate.add_argument(
+        "--truth",
+        type=Path,
+        required=True,
+        metavar="JSON",
+        help="a COCO file whose categories are named as the models are",
+    )
     evaluate.add_argument("--images", type=Path, metavar="FOLDER", help="where its images are (default: beside it)")
     evaluate.add_argument("--iou", type=float, default=0.5, help="the overlap at which a box is right (default: 0.5)")
     return top

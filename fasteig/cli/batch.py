@@ -105,7 +105,11 @@ class Pictures:
 
 
 def run(
-    options: Namespace, models: list[Path], columns: tuple[str, ...], names: list[str], threads: int,
+    options: Namespace,
+    models: list[Path],
+    columns: tuple[str, ...],
+    names: list[str],
+    threads: int,
     work: Callable[[Source, np.ndarray], Outcome],
 ) -> int:
     """`work` on every frame of the inputs, on `threads` at once. Returns the exit code."""
@@ -125,13 +129,17 @@ def run(
         file: Any = sys.stdout
         style = options.format or FORMATS.get(options.output.suffix.lower() if options.output else "", "table")
         if options.output:
-            file = stack.enter_context(outputs.named(options.output).open("w", encoding="utf-8", errors="backslashreplace"))
+            file = stack.enter_context(
+                outputs.named(options.output).open("w", encoding="utf-8", errors="backslashreplace")
+            )
         elif hasattr(file, "reconfigure"):
             file.reconfigure(errors="backslashreplace")
         results = stack.enter_context(closing(Results(file, style, columns, names)))
         pictures = stack.enter_context(closing(Pictures(options, outputs)))
         pool = stack.enter_context(ThreadPoolExecutor(threads))
-        done = stack.enter_context(closing(in_order(_sources(files), partial(pool.submit, attempt), 2 * threads)))
+        done = stack.enter_context(
+            closing(in_order(_sources(files), lambda item: pool.submit(attempt, item), 2 * threads))
+        )
         for job, _ in progress(done, None if videos else len(files), "frame"):
             source, shape, outcome = job.result()
             if shape is None:

@@ -39,12 +39,14 @@ def demo(options: Namespace) -> None:
     found, searching = _timed(detector.detect, scene.frame, repeats=21)
     print(f"Searched a 640x480 frame for all three in {searching:.1f} ms on one thread, and found:")
     for item in found:
-        print(f"  {caption(item)} at ({item.center[0]:.1f}, {item.center[1]:.1f}), {item.visible_fraction:.0%} in sight")
+        print(
+            f"  {caption(item)} at ({item.center[0]:.1f}, {item.center[1]:.1f}), {item.visible_fraction:.0%} in sight"
+        )
     print("The truth: " + "; ".join(f"{target.name} at pose {target.pose:g}" for target in targets) + ".")
 
     print("Learning an empty room (the first run compiles kernels, which takes some seconds)...", flush=True)
     parser = fasteig.SceneParser(fasteig.train_background(datasets.empty_room(2, 10)), models, threads=1)
-    frame = datasets.room_scene([3, 1, 0], 3, room=2, size=160, hidden=0.35).frame
+    frame = datasets.room_scene([3, 1, 0], 2, room=2, size=160, hidden=0.35).frame
     parsed, parsing = _timed(parser.parse, frame, repeats=5)
     order = ", ".join(parsed.detections[number].name for number in parsed.order)
     print(f"Took a scene apart in {parsing:.1f} ms. From front to back: {order}.")
@@ -53,10 +55,15 @@ def demo(options: Namespace) -> None:
     for item in found:
         restored = item.restore(restored)
     panels = {
-        "input": frame, "labels": label_colours(parsed.labels), "background restored": parsed.background,
+        "input": frame,
+        "labels": label_colours(parsed.labels),
+        "background restored": parsed.background,
         "rearmost object restored": parsed.detections[parsed.order[-1]].restore(frame) if parsed.order else frame,
     }
-    top = [titled(fasteig.draw(scene.frame, found), "found; hatched where hidden"), titled(restored, "hidden parts restored")]
+    top = [
+        titled(fasteig.draw(scene.frame, found), "found; hatched where hidden"),
+        titled(restored, "hidden parts restored"),
+    ]
     bottom = [titled(pixels, f"known room: {title}", 2) for title, pixels in panels.items()]
     with replacing(options.output) as file:
         file.write(png(np.vstack([np.hstack(top), np.hstack(bottom)])))

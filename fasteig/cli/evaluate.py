@@ -88,7 +88,10 @@ def evaluate(options: Namespace) -> int:
     for name, count in wanted.items():
         print(printable(name).ljust(width), _summary(marks[name], count, threshold))
     if len(wanted) > 1:
-        print("all".ljust(width), _summary([mark for each in marks.values() for mark in each], sum(wanted.values()), threshold))
+        print(
+            "all".ljust(width),
+            _summary([mark for each in marks.values() for mark in each], sum(wanted.values()), threshold),
+        )
     print("The suggested threshold, for --min-score, has the best F1 on these images.")
     return SKIPPED if skipped else 0
 

@@ -51,13 +51,17 @@ def _table(path: Path, keys: dict[str, Path]) -> tuple[list[Row], int]:
         text = path.read_text("utf-8-sig")
         for delimiter in "\t;,| ":
             rows = _rows(text, delimiter)
-            hits = Counter(n for _, cells in rows if len(cells) > 1 for n, cell in enumerate(cells) if _key(cell) in keys)
+            hits = Counter(
+                n for _, cells in rows if len(cells) > 1 for n, cell in enumerate(cells) if _key(cell) in keys
+            )
             for column, count in sorted(hits.items()):
                 best = (count, rows, column) if count > best[0] else best
     except (UnicodeDecodeError, csv.Error) as error:
         raise ValueError(f"{path} is not CSV text in UTF-8; save it as 'CSV UTF-8'") from error
     if not best[0]:
-        raise ValueError(f"{path} has no row of a photograph's name and its pose, such as: {next(iter(keys.values())).name},10")
+        raise ValueError(
+            f"{path} has no row of a photograph's name and its pose, such as: {next(iter(keys.values())).name},10"
+        )
     return best[1], best[2]
 
 
@@ -67,7 +71,9 @@ def _pose_columns(path: Path, data: list[Row], heading: list[str], names: int, w
         if missing := [title for title in wanted if title.casefold() not in titles]:
             raise ValueError(f"{path} has no column headed {missing[0]!r}")
         return [titles.index(title.casefold()) for title in wanted]
-    numeric = sorted({n for _, cells in data for n, cell in enumerate(cells) if n != names and _number(cell) is not None})
+    numeric = sorted(
+        {n for _, cells in data for n, cell in enumerate(cells) if n != names and _number(cell) is not None}
+    )
     if heading and numeric and numeric[-1] >= len(heading):
         raise ValueError(f"{path} has more numbers in a row than headings; with decimal commas, separate cells by ';'")
     if named := [n for n, title in enumerate(titles) if n != names and POSE_WORDS.search(title)]:
@@ -94,13 +100,26 @@ def from_table(path: Path, files: list[Path], wanted: list[str] | None = None) -
     above = [cells for line, cells in rows if line < data[0][0] and all(_number(cell) is None for cell in cells)]
     heading = next((cells for cells in reversed(above) if sum(map(bool, cells)) > 1), [])
     columns, poses = _pose_columns(path, data, heading, names, wanted), dict[Path, list[float]]()
+    decimal_commas = any(
+        re.fullmatch(r"[+-]?(0,\d+|\d+,(\d{1,2}|\d{4,}))", cell) for _, cells in data for cell in cells
+    )
     for line, cells in data:
         file, texts = keys[_key(cells[names])], [cells[n] if n < len(cells) else "" for n in columns]
         pose = [value for text in texts if (value := _number(text)) is not None]
         if len(pose) < len(texts):
-            raise ValueError(f"{path}, line {line}: the pose of {file.name} is {' '.join(texts)!r}, which is not a number")
+            raise ValueError(
+                f"{path}, line {line}: the pose of {file.name} is {' '.join(texts)!r}, which is not a number"
+            )
+        if thousands := [
+            text for text in texts if re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text) and not decimal_commas
+        ]:
+            raise ValueError(
+                f"{path}, line {line}: the comma in {thousands[0]!r} may mark decimals or thousands; use a point"
+            )
         if poses.setdefault(file, pose) != pose:
             raise ValueError(f"{path}, line {line}: {file.name} already has another pose")
     if absent := [file for file in files if file not in poses]:
-        raise ValueError(f"{path} gives no pose for {absent[0].name}" + f" and {len(absent) - 1} more" * (len(absent) > 1))
+        raise ValueError(
+            f"{path} gives no pose for {absent[0].name}" + f" and {len(absent) - 1} more" * (len(absent) > 1)
+        )
     return [poses[file] for file in files]

@@ -11,8 +11,23 @@ from .main import printable
 
 FORMATS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv", ".json": "coco"}
 DETECTION_COLUMNS = (
-    "file", "frame", "track_id", "name", "score", "x0", "y0", "x1", "y1", "x", "y", "pose", "view", "angle", "scale",
-    "visible_fraction", "in_frame_fraction",
+    "file",
+    "frame",
+    "track_id",
+    "name",
+    "score",
+    "x0",
+    "y0",
+    "x1",
+    "y1",
+    "x",
+    "y",
+    "pose",
+    "view",
+    "angle",
+    "scale",
+    "visible_fraction",
+    "in_frame_fraction",
 )
 REGION_COLUMNS = ("file", "frame", "name", "x0", "y0", "x1", "y1", "area")
 
@@ -50,7 +65,9 @@ class Results:
             self._emit(",".join(columns) + "\n")
         elif style == "table":
             self.columns = (*(c for c in columns[2:] if c not in ("x", "y", "view", "in_frame_fraction")), "file")
-            self._emit(self._line({column: column.removesuffix("_fraction").removesuffix("_id") for column in self.columns}))
+            self._emit(
+                self._line({column: column.removesuffix("_fraction").removesuffix("_id") for column in self.columns})
+            )
 
     def _emit(self, text: str) -> None:
         self.file.write(text)
@@ -62,7 +79,9 @@ class Results:
             if column in ("name", "file"):
                 return printable(str(value)).ljust(self.name_width)
             digits = 2 if column in ("score", "scale", "visible_fraction") else 1
-            return ("-" if value is None else f"{value:.{digits}f}" if isinstance(value, float) else str(value)).rjust(7)
+            return ("-" if value is None else f"{value:.{digits}f}" if isinstance(value, float) else str(value)).rjust(
+                7
+            )
 
         return " ".join(map(cell, self.columns)).rstrip() + "\n"
 
@@ -79,8 +98,10 @@ class Results:
             where = {"file": str(path) + ("" if frame is None else f", frame {frame}")}
             text = "".join(self._line(_flat(row) | where) for row in rows) or self._line({"name": "-"} | where)
         else:
-            self.images.append({"id": len(self.images) + 1, "file_name": str(path), "width": shape[1], "height": shape[0]}
-                               | ({} if frame is None else {"frame": frame}))
+            self.images.append(
+                {"id": len(self.images) + 1, "file_name": str(path), "width": shape[1], "height": shape[0]}
+                | ({} if frame is None else {"frame": frame})
+            )
             annotations = enumerate(findings.coco(len(self.images), self.categories), self.count + 1)
             text = "".join("," * (n > 1) + "\n" + json.dumps({"id": n} | annotation) for n, annotation in annotations)
         self.count += len(rows)

@@ -24,7 +24,9 @@ UNTRACKED_COLUMNS = tuple(column for column in DETECTION_COLUMNS if column != "t
 def _loaded(path: Path, background: bool) -> Any:
     model = fasteig.load(path)
     if isinstance(model, ObjectModel) == background:
-        raise ValueError(f"{path} is {'an object' if background else 'a background'} model; -m takes objects, -b a background")
+        raise ValueError(
+            f"{path} is {'an object' if background else 'a background'} model; -m takes objects, -b a background"
+        )
     return model
 
 
@@ -45,7 +47,9 @@ def _outcome(found: Detections, frame: np.ndarray, options: Namespace, restore_e
     if options.masks:
         pictures += [(options.masks, f"mask-{d.track_id or n}", d.mask * np.uint8(255)) for n, d in enumerate(found, 1)]
     if options.restore and restore_each:
-        pictures += [(options.restore, f"restored-{n}", _eight_bits(d.restore(frame), options)) for n, d in enumerate(found, 1)]
+        pictures += [
+            (options.restore, f"restored-{n}", _eight_bits(d.restore(frame), options)) for n, d in enumerate(found, 1)
+        ]
     elif options.restore:
         restored = frame
         for item in sorted(found, key=lambda item: -item.visible_fraction):
@@ -71,7 +75,9 @@ def detect(options: Namespace) -> int:
 
 def track(options: Namespace) -> int:
     detector = detector_of(options, options.threads)
-    tracker = fasteig.Tracker(detector, max_missed=options.max_missed, smoothing=options.smoothing, min_score=options.min_score)
+    tracker = fasteig.Tracker(
+        detector, max_missed=options.max_missed, smoothing=options.smoothing, min_score=options.min_score
+    )
 
     def work(source: Source, frame: np.ndarray) -> Outcome:
         if source.frame == 0:  # images follow on from each other, videos do not
@@ -94,13 +100,21 @@ def separate(options: Namespace) -> int:
         parts = room.separate(frame, 1, white_level=options.white_level)
         _require_known(parts.known_room)
         windows = [np.s_[y0:y1, x0:x1] for x0, y0, x1, y1 in parts.boxes]
-        records = [{"name": "foreground", "box": list(box), "area": int(parts.mask[window].sum())}
-                   for box, window in zip(parts.boxes, windows)]
+        records = [
+            {"name": "foreground", "box": list(box), "area": int(parts.mask[window].sum())}
+            for box, window in zip(parts.boxes, windows)
+        ]
 
         def coco(image_id: int, _: dict[str, int]) -> list[dict[str, Any]]:
             return [
-                {"image_id": image_id, "category_id": 1, "bbox": [x0, y0, x1 - x0, y1 - y0], "area": record["area"],
-                 "segmentation": coco_mask(parts.mask[window], window, room.shape), "iscrowd": 0}
+                {
+                    "image_id": image_id,
+                    "category_id": 1,
+                    "bbox": [x0, y0, x1 - x0, y1 - y0],
+                    "area": record["area"],
+                    "segmentation": coco_mask(parts.mask[window], window, room.shape),
+                    "iscrowd": 0,
+                }
                 for (x0, y0, x1, y1), window, record in zip(parts.boxes, windows, records)
             ]
 
@@ -120,8 +134,15 @@ def parse(options: Namespace) -> int:
     if options.min_score is not None:
         number(options.min_score, "--min-score", 0, 1)
     models = [_loaded(path, False) for path in options.models]
-    parser = fasteig.SceneParser(_loaded(options.background, True), models, options.scales, 1, angles=options.angles,
-                                 method=options.method, white_level=options.white_level)
+    parser = fasteig.SceneParser(
+        _loaded(options.background, True),
+        models,
+        options.scales,
+        1,
+        angles=options.angles,
+        method=options.method,
+        white_level=options.white_level,
+    )
 
     def work(_: Source, frame: np.ndarray) -> Outcome:
         scene = parser.parse(frame, options.min_score)
@@ -134,4 +155,6 @@ def parse(options: Namespace) -> int:
         return outcome
 
     names = [model.name for model in models]
-    return run(options, [options.background, *options.models], UNTRACKED_COLUMNS, names, thread_count(options.threads), work)
+    return run(
+        options, [options.background, *options.models], UNTRACKED_COLUMNS, names, thread_count(options.threads), work
+    )

@@ -52,12 +52,20 @@ def train(options: Namespace) -> None:
     if options.turntable:
         poses = angles
     elif options.poses:
-        poses = np.array(from_table(table, files, options.pose_columns) if table else from_names(files)).reshape(len(files), -1)
+        poses = np.array(from_table(table, files, options.pose_columns) if table else from_names(files)).reshape(
+            len(files), -1
+        )
         poses = poses[:, 0] if poses.shape[1] == 1 else poses
 
     model = fasteig.train(
-        progress(views, len(labels), "view"), poses, "none" if options.whole else None, name=options.name or output.stem,
-        period=options.period or None, box=options.box, size=options.size, white_level=options.white_level,
+        progress(views, len(labels), "view"),
+        poses,
+        "none" if options.whole else None,
+        name=options.name or output.stem,
+        period=options.period or None,
+        box=options.box,
+        size=options.size,
+        white_level=options.white_level,
     )
     model.save(output)
     with replacing(sheet := outputs.fresh(output.parent, output.stem, SHEET_ENDING)) as file:
@@ -74,7 +82,9 @@ def train_background(options: Namespace) -> None:
     output = Outputs(files).named(options.output)
     frames = (item for file in files for item in (Video(file) if is_video(file) else [file]))
     total = None if any(map(is_video, files)) else len(files)
-    model = fasteig.train_background(progress(frames, total, "frame"), method=options.method, white_level=options.white_level)
+    model = fasteig.train_background(
+        progress(frames, total, "frame"), method=options.method, white_level=options.white_level
+    )
     model.save(output)
     print(printable(f"{output}: {model!r}"))
 

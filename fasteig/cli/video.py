@@ -52,7 +52,10 @@ class Video:
     def frames(self, wanted: set[int] | None = None) -> Iterator[tuple[int, np.ndarray]]:
         for number, frame in enumerate(self._decoded()):
             if wanted is None or number in wanted:
-                yield number, np.ascontiguousarray(np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90)))
+                yield (
+                    number,
+                    np.ascontiguousarray(np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))),
+                )
 
     def __iter__(self) -> Iterator[np.ndarray]:
         return (pixels for _, pixels in self.frames())

@@ -8,8 +8,24 @@ import numpy as np
 
 ELEVATION = np.radians(20)
 LIGHT = np.array([-0.4, -0.6, -0.69], np.float32)  # x right, y down, z away from the camera
-NAMES = ("robot", "urn", "crate", "buoy", "valve", "lamp", "idol", "drum", "pump", "gourd", "totem", "flask",
-         "anvil", "beacon", "motor", "kettle")
+NAMES = (
+    "robot",
+    "urn",
+    "crate",
+    "buoy",
+    "valve",
+    "lamp",
+    "idol",
+    "drum",
+    "pump",
+    "gourd",
+    "totem",
+    "flask",
+    "anvil",
+    "beacon",
+    "motor",
+    "kettle",
+)
 
 
 class Views(NamedTuple):
@@ -80,8 +96,15 @@ def _hit(kind: int, start: np.ndarray, ray: np.ndarray) -> tuple[np.ndarray, np.
 
 
 def render(
-    number: int, pose: float, size: int = 128, *, colour: bool = True, scale: float = 1, angle: float = 0,
-    shift: tuple[float, float] = (0, 0), canvas: int | None = None,
+    number: int,
+    pose: float,
+    size: int = 128,
+    *,
+    colour: bool = True,
+    scale: float = 1,
+    angle: float = 0,
+    shift: tuple[float, float] = (0, 0),
+    canvas: int | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """One object at a turntable angle, antialiased: float pixels from 0 to 255 on black, and alpha from 0 to 1.
 

@@ -54,7 +54,13 @@ class RenderedScene(NamedTuple):
 
 
 def place(
-    number: int, pose: float, centre: Sequence[float], *, size: int = 128, colour: bool = True, scale: float = 1,
+    number: int,
+    pose: float,
+    centre: Sequence[float],
+    *,
+    size: int = 128,
+    colour: bool = True,
+    scale: float = 1,
     angle: float = 0,
 ) -> Placed:
     """Render object `number` with the middle of its training square at `centre`, exactly."""
@@ -88,7 +94,9 @@ def _clutter(height: int, width: int, seed: int) -> np.ndarray:
     for radius in np.sort(6 / rng.uniform(0.004, 1, 40 + height * width // 700) ** 0.55)[::-1]:
         x, y = rng.uniform(0, [width, height])
         reach = int(1.5 * radius) + 1
-        window = np.s_[max(int(y) - reach, 0) : min(int(y) + reach, height), max(int(x) - reach, 0) : min(int(x) + reach, width)]
+        window = np.s_[
+            max(int(y) - reach, 0) : min(int(y) + reach, height), max(int(x) - reach, 0) : min(int(x) + reach, width)
+        ]
         rows, columns = np.ogrid[window]
         turned = ((columns - x + 1j * (rows - y)) * np.exp(1j * rng.choice([0, rng.uniform(0, np.pi)]))).astype("F")
         u, v = np.abs(turned.real), np.abs(turned.imag) * rng.uniform(1, 3)
@@ -121,31 +129,49 @@ def compose(
         frame = frame * per_pixel(1 - alpha) + item.spread(item.pixels, shape)
     if rng is not None:
         down, across = (np.linspace(-1, 1, side) * rng.uniform(-0.1, 0.1) for side in shape[:2])
-        light = (per_pixel(rng.uniform(0.75, 1.1) * (1 + down[:, None] + across)) * rng.uniform(0.95, 1.05, shape[2:])).astype("f")
+        light = (
+            per_pixel(rng.uniform(0.75, 1.1) * (1 + down[:, None] + across)) * rng.uniform(0.95, 1.05, shape[2:])
+        ).astype("f")
         frame = frame * light + 2 * rng.standard_normal(shape, dtype=np.float32)
     covered, composed = np.zeros(shape[:2], bool), []
     for item, alpha in zip(objects[::-1], alphas[::-1]):
         composed.append(replace(item, visible=(alpha >= 0.5) & ~covered))
         covered |= alpha >= 0.5
-    return RenderedScene(np.rint(frame).clip(0, 255).astype(np.uint8), composed[::-1], background * light)
+    return RenderedScene(
+        np.rint(frame).clip(0, 255).astype(np.uint8), composed[::-1], np.minimum(background * light, 255)
+    )
 
 
-def _somewhere(shape: Sequence[int], margin: float, rng: np.random.Generator) -> np.ndarray:
+def _somewhere(shape: Sequence[int], margin: float, rng: np.random.Generator) -> list[float]:
     sides = np.array(shape[1::-1])
-    return rng.uniform(np.minimum(margin, sides / 2), np.maximum(sides - margin, sides / 2))
+    return rng.uniform(np.minimum(margin, sides / 2), np.maximum(sides - margin, sides / 2)).tolist()
 
 
 def cluttered_scene(
-    number: int, seed: int = 0, *, hidden: float = 0.3, shape: Sequence[int] = (480, 640), size: int = 128,
-    colour: bool = True, scales: tuple[float, float] = (0.9, 1.1), angles: tuple[float, float] = (0, 0),
+    number: int,
+    seed: int = 0,
+    *,
+    hidden: float = 0.3,
+    shape: Sequence[int] = (480, 640),
+    size: int = 128,
+    colour: bool = True,
+    scales: tuple[float, float] = (0.9, 1.1),
+    angles: tuple[float, float] = (0, 0),
 ) -> RenderedScene:
     """Object `number` at a random pose and place in clutter, under changed light, with `hidden` of it covered.
 
     It is `objects[0]`; the occluder, if there is one, is another rendered object.
     """
     rng = np.random.default_rng([seed, number])
-    target = place(number, rng.uniform(0, 360), _somewhere(shape, 0.6 * size * scales[1], rng), size=size,
-                   colour=colour, scale=rng.uniform(*scales), angle=rng.uniform(*angles))
+    target = place(
+        number,
+        rng.uniform(0, 360),
+        _somewhere(shape, 0.6 * size * scales[1], rng),
+        size=size,
+        colour=colour,
+        scale=rng.uniform(*scales),
+        angle=rng.uniform(*angles),
+    )
     covers = [occluder(target, number + 100 + int(rng.integers(8)), hidden, rng)] if hidden else []
     return compose(clutter(shape, seed % 8, colour=colour), [target, *covers], rng)
 
@@ -166,8 +192,15 @@ def empty_room(
 
 
 def room_scene(
-    numbers: Sequence[int], seed: int = 0, *, room: int = 0, shape: Sequence[int] = (480, 640), size: int = 128,
-    pan: float = 0, colour: bool = True, hidden: float = 0.3,
+    numbers: Sequence[int],
+    seed: int = 0,
+    *,
+    room: int = 0,
+    shape: Sequence[int] = (480, 640),
+    size: int = 128,
+    pan: float = 0,
+    colour: bool = True,
+    hidden: float = 0.3,
 ) -> RenderedScene:
     """Objects casting shadows in the room of `empty_room`, each hiding `hidden` of the one before."""
     rng, chain = np.random.default_rng([seed, room, 17]), list[Placed]()
@@ -175,5 +208,7 @@ def room_scene(
         if chain:
             chain.append(occluder(chain[-1], number, hidden, rng))
         else:
-            chain.append(place(number, rng.uniform(0, 360), _somewhere(shape, 1.5 * size, rng), size=size, colour=colour))
+            chain.append(
+                place(number, rng.uniform(0, 360), _somewhere(shape, 1.5 * size, rng), size=size, colour=colour)
+            )
     return compose(_room(room, shape, pan, colour), chain, rng, shadow=0.25)

@@ -9,12 +9,12 @@ DEEPEST_SHADOW = 0.7  # of the light
 
 
 @kernel
-def _channel(word: int, number: int) -> float:
+def _channel(word: int, number: int) -> np.float32:
     return F(np.int32(word >> U(8 * number) & U(255)))
 
 
 @kernel
-def _level(word: int) -> float:
+def _level(word: int) -> np.float32:
     return (_channel(word, 0) + _channel(word, 1) + _channel(word, 2)) * F(1 / 3)
 
 
@@ -28,8 +28,14 @@ def _ratio_row(seen: np.ndarray, expected: np.ndarray, ratios: np.ndarray, chang
 
 @kernel
 def _evidence_row(
-    seen: np.ndarray, expected: np.ndarray, ratios: np.ndarray, above: np.ndarray, below: np.ndarray,
-    left: np.ndarray, right: np.ndarray, out: np.ndarray,
+    seen: np.ndarray,
+    expected: np.ndarray,
+    ratios: np.ndarray,
+    above: np.ndarray,
+    below: np.ndarray,
+    left: np.ndarray,
+    right: np.ndarray,
+    out: np.ndarray,
 ) -> None:
     for x in range(len(seen)):
         ratio, usual, quiet = ratios[x], _level(expected[x]), _channel(expected[x], 3)

@@ -23,7 +23,8 @@ class Workspace:
         self.source, self.targets = source.view(np.float32), targets.view(np.float32)
         direction = "FFTW_BACKWARD" if inverse else "FFTW_FORWARD"
         self._plans = [
-            pyfftw.FFTW(source[:, :width], target[:, :width], (0, 1), direction, ("FFTW_ESTIMATE",)) for target in targets
+            pyfftw.FFTW(source[:, :width], target[:, :width], (0, 1), direction, ("FFTW_ESTIMATE",))
+            for target in targets
         ]
 
     def run(self, number: int) -> None:

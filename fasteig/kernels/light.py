@@ -105,7 +105,7 @@ def quantile(stack: np.ndarray, share: float) -> np.ndarray:
                 rank[i] += U(row[i] >= U(0xFA000000))
         for i in range(len(part)):
             part[i] = U(0xFF000000) if rank[i] else U(0)
-            rank[i] = U(share * max(np.int32(rank[i]) - 1, 0))
+            rank[i] = U(share * max(int(rank[i]) - 1, 0))
         for bit in range(7, -1, -1):
             for i in range(len(part)):
                 trial[i], below[i] = part[i] | U(0x010101 << bit), 0

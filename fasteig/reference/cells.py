@@ -9,8 +9,16 @@ SHIFTS = np.arange(-3, 5)
 
 
 def _match(
-    codes: np.ndarray, colours: np.ndarray, colour: bool, probes: np.ndarray, anchors: np.ndarray,
-    reach: tuple[int, int], x: int, y: int, scale: float, angle: float,
+    codes: np.ndarray,
+    colours: np.ndarray,
+    colour: bool,
+    probes: np.ndarray,
+    anchors: np.ndarray,
+    reach: tuple[int, int],
+    x: int,
+    y: int,
+    scale: float,
+    angle: float,
 ) -> tuple[float, int, int]:
     turn = scale * np.exp(-1j * angle)
     arms = (probes[rows.X] + 1j * probes[rows.Y]) * turn
@@ -37,8 +45,16 @@ def _match(
 
 
 def match_cells(
-    codes: np.ndarray, colours: np.ndarray, colour: bool, probes: np.ndarray, anchors: np.ndarray,
-    reach: tuple[int, int], lattice: np.ndarray, neighbours: np.ndarray, places: np.ndarray, choices: np.ndarray,
+    codes: np.ndarray,
+    colours: np.ndarray,
+    colour: bool,
+    probes: np.ndarray,
+    anchors: np.ndarray,
+    reach: tuple[int, int],
+    lattice: np.ndarray,
+    neighbours: np.ndarray,
+    places: np.ndarray,
+    choices: np.ndarray,
     climbs: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     results = []
@@ -51,7 +67,9 @@ def match_cells(
             for row in neighbours[start] if climb else tried:
                 if row >= 0:
                     view, scale, angle = lattice[row].tolist()
-                    found = _match(codes, colours, colour, probes[int(view)], anchors[int(view)], reach, x, y, scale, angle)
+                    found = _match(
+                        codes, colours, colour, probes[int(view)], anchors[int(view)], reach, x, y, scale, angle
+                    )
                     best = (*found, row) if found[0] > best[0] else best
             if climb and best[3] == start:
                 break

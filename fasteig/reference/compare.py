@@ -13,8 +13,13 @@ def _gain(counts: np.ndarray, ratios: np.ndarray, correlations: np.ndarray) -> f
 
 
 def compare_views(
-    words: np.ndarray, colour: bool, state: tuple[float, ...], grid: np.ndarray, brightness: np.ndarray,
-    chromas: np.ndarray, views: np.ndarray,
+    words: np.ndarray,
+    colour: bool,
+    state: tuple[float, ...],
+    grid: np.ndarray,
+    brightness: np.ndarray,
+    chromas: np.ndarray,
+    views: np.ndarray,
 ) -> tuple[float, np.ndarray, np.ndarray]:
     x, y, scale, angle = state
     slots = (np.arange(16) % 4 - 1.5 + 1j * (np.arange(16) // 4 - 1.5))[:, None]
@@ -28,7 +33,11 @@ def compare_views(
         weights = used / np.maximum(counts, 1)
         means, own_mean = (seen * weights).sum(axis=1), (own * weights).sum(axis=0)
         detail, own_detail = (seen[0] - means[0]) * np.sqrt(weights), (own - own_mean) * np.sqrt(weights)
-        variance, own_variance, ratios = (detail**2).sum(axis=0), (own_detail**2).sum(axis=0), (means[0] + 2) / (own_mean + 2)
+        variance, own_variance, ratios = (
+            (detail**2).sum(axis=0),
+            (own_detail**2).sum(axis=0),
+            (means[0] + 2) / (own_mean + 2),
+        )
         if number == 0:
             covariance = np.maximum((detail * own_detail).sum(axis=0), 0)
             gain = _gain(counts, ratios, covariance / np.sqrt((variance + 2) * (own_variance + 2)))
@@ -53,7 +62,10 @@ def edge_evidence(probes: np.ndarray, found: np.ndarray, gain: float, colour: bo
         step = found[rows.STEP].astype(float)
         values = probes[rows.WEIGHT] * found[rows.VALID] * found[rows.ALIGNMENT].astype(float) ** 12
         values *= step**2 / (step**2 + 16) / (1 + (found[rows.OFFSET] / slip) ** 2)
-        for counts, seen, own in ((rows.INNER_SIDE, rows.INNER, rows.INNER_COLOUR), (rows.OUTER_SIDE, rows.OUTER, rows.OUTER_COLOUR)):
+        for counts, seen, own in (
+            (rows.INNER_SIDE, rows.INNER, rows.INNER_COLOUR),
+            (rows.OUTER_SIDE, rows.OUTER, rows.OUTER_COLOUR),
+        ):
             values *= np.where(probes[counts] > 0, agreement(found[seen], gain * probes[own], level, hue * colour), 1)
         return values / max(probes[rows.WEIGHT].sum(), 1e-3)
 
@@ -65,4 +77,6 @@ def edge_evidence(probes: np.ndarray, found: np.ndarray, gain: float, colour: bo
 def claim(words: np.ndarray, xs: np.ndarray, ys: np.ndarray, radius: float) -> None:
     rows, columns = np.arange(words.shape[0]), np.arange(words.shape[1])
     for x, y in zip(xs, ys):
-        words[np.ix_((rows > y - radius) & (rows <= y + radius), (columns > x - radius) & (columns <= x + radius))] &= 0xFFFFFF
+        words[np.ix_((rows > y - radius) & (rows <= y + radius), (columns > x - radius) & (columns <= x + radius))] &= (
+            0xFFFFFF
+        )

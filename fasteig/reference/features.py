@@ -7,7 +7,9 @@ from .pixels import channels
 
 def edges(words: np.ndarray, colour: bool, pool: int) -> tuple[np.ndarray, np.ndarray]:
     planes = channels(words)
-    slopes = np.array([ndi.sobel(plane, 1) + 1j * ndi.sobel(plane, 0) for plane in planes[[1, 0, 2] if colour else [1]]])
+    slopes = np.array(
+        [ndi.sobel(plane, 1) + 1j * ndi.sobel(plane, 0) for plane in planes[[1, 0, 2] if colour else [1]]]
+    )
     slope = np.take_along_axis(slopes, (slopes.real**2 + slopes.imag**2).argmax(axis=0)[None], 0)[0]
     slope = np.where((slope * slopes.sum(axis=0).conj()).real < 0, -slope, slope)
     valid = np.zeros(words.shape, bool)

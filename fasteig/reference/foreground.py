@@ -12,9 +12,16 @@ def evidence(seen: np.ndarray, expected: np.ndarray) -> tuple[np.ndarray, np.nda
     sigma, ratios = 2.5 * (255 - quiet) / 4 + 0.05 * usual_level + 3, (level + 8) / (usual_level + 8)
     hue = 2.25 * ((picture + 8 - ratios * np.add(usual, 8)) ** 2).mean(axis=0) / sigma**2
     roughness = sum(np.abs(ndi.correlate1d(ratios, [-1, 0, 1], axis, mode="nearest")) for axis in (0, 1))
-    brightness, as_shadow = ((level - usual_level) / sigma) ** 2, 0.15 + (0.3 * roughness * (usual_level + 8) / sigma) ** 2
-    distance = (hue + np.where((ratios > 0.7) & (ratios < 1), np.minimum(brightness, as_shadow), brightness)) * (quiet > 0)
-    return (1 - 2 / (distance + 1)).astype(np.float32), ((level - usual_level) / (level + usual_level + 30)).astype(np.float32)
+    brightness, as_shadow = (
+        ((level - usual_level) / sigma) ** 2,
+        0.15 + (0.3 * roughness * (usual_level + 8) / sigma) ** 2,
+    )
+    distance = (hue + np.where((ratios > 0.7) & (ratios < 1), np.minimum(brightness, as_shadow), brightness)) * (
+        quiet > 0
+    )
+    return (1 - 2 / (distance + 1)).astype(np.float32), ((level - usual_level) / (level + usual_level + 30)).astype(
+        np.float32
+    )
 
 
 def diffuse(values: np.ndarray, guide: np.ndarray, rounds: int) -> None:

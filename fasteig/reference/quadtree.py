@@ -4,8 +4,17 @@ from ..kernels.layout import ACCEPTED, REJECTED, UNDECIDED
 
 
 def verdict(
-    window: np.ndarray, bases: np.ndarray, centres: np.ndarray, manifolds: np.ndarray, lengths: np.ndarray,
-    shares: np.ndarray, kept: np.ndarray, owners: np.ndarray, views: int, limits: tuple[float, float], needed: np.ndarray,
+    window: np.ndarray,
+    bases: np.ndarray,
+    centres: np.ndarray,
+    manifolds: np.ndarray,
+    lengths: np.ndarray,
+    shares: np.ndarray,
+    kept: np.ndarray,
+    owners: np.ndarray,
+    views: int,
+    limits: tuple[float, float],
+    needed: np.ndarray,
 ) -> tuple[int, np.ndarray, np.ndarray, np.ndarray]:
     states, distances = np.zeros(len(kept), np.int8), np.zeros(lengths.shape, np.float32)
     votes, open_cells = np.zeros((len(bases), views), np.float32), [(0, 0)]

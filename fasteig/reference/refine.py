@@ -25,19 +25,30 @@ def _measure(words: np.ndarray, probes: np.ndarray, state: State) -> tuple[np.nd
     steps = np.where(probes[rows.SIGNED] > 0, np.maximum(steps, 0), np.abs(steps))
     before, here, after = steps[:-2], steps[1:-1], steps[2:]
     shifts = np.arange(-2, 3)[:, None] + (after - before) / 2 / np.maximum(2 * here - before - after, 1e-3)
-    merits = here / (here + 4 + probes[rows.CONTRAST] / 2) / (1 + 0.15 * shifts**2) * ((here >= before) & (here > after))
+    merits = (
+        here / (here + 4 + probes[rows.CONTRAST] / 2) / (1 + 0.15 * shifts**2) * ((here >= before) & (here > after))
+    )
     best = merits.argmax(axis=0), np.arange(rows.PROBES)
     offset, step = (np.where(merits[best] > 0, values[best], 0) for values in (shifts, here))
 
     across = _step(beside(offset - 1.5j), beside(offset + 1.5j)) / 1.5
     inner, outer = beside(offset - 2), beside(offset + 2)
     valid = np.minimum(np.where(probes[rows.ON_OUTLINE] > 0, 255, inner[3]), outer[3]) / 255
-    return np.array([offset, step, step**2 / (step**2 + across**2 + 1e-3), valid, *inner[:3], *outer[:3]]), arms, normals
+    return (
+        np.array([offset, step, step**2 / (step**2 + across**2 + 1e-3), valid, *inner[:3], *outer[:3]]),
+        arms,
+        normals,
+    )
 
 
 def refine(
-    words: np.ndarray, probes: np.ndarray, start: State, scales: tuple[float, float], angles: tuple[float, float],
-    rounds: int, sigma: float,
+    words: np.ndarray,
+    probes: np.ndarray,
+    start: State,
+    scales: tuple[float, float],
+    angles: tuple[float, float],
+    rounds: int,
+    sigma: float,
 ) -> tuple[State, np.ndarray]:
     x, y, scale, angle = map(float, start)
     for _ in range(rounds):

@@ -43,7 +43,8 @@ class BackgroundModel:
         if self._paper:
             content = f"method='paper', {len(self._paper.components)} components"
         else:
-            content = f"{len(self._rooms)} room{'s' * (len(self._rooms) > 1)}, {sum(not r.fixed for r in self._rooms)} panning"
+            count, panning = len(self._rooms), sum(not room.fixed for room in self._rooms)
+            content = f"{count} room{'s' * (count > 1)}, {panning} panning"
         return f"BackgroundModel({self.shape[1]}x{self.shape[0]} {'colour' if self.colour else 'grey'}, {content})"
 
     def _repr_png_(self) -> bytes:
@@ -55,10 +56,18 @@ class BackgroundModel:
 
     @cached_property
     def _grey_rooms(self) -> tuple[Room, ...]:
-        return tuple(replace(r, picture=greyed(r.picture), components=greyed(r.components), thumbnails=greyed(r.thumbnails)) for r in self._rooms)
+        return tuple(
+            replace(r, picture=greyed(r.picture), components=greyed(r.components), thumbnails=greyed(r.thumbnails))
+            for r in self._rooms
+        )
 
     def separate(
-        self, frame: Any, threads: int | None = None, *, backend: str = "compiled", channels: str | None = None,
+        self,
+        frame: Any,
+        threads: int | None = None,
+        *,
+        backend: str = "compiled",
+        channels: str | None = None,
         white_level: float | None = None,
     ) -> Separation:
         """Split `frame` into foreground and background. The model does not change.
@@ -83,7 +92,9 @@ class BackgroundModel:
         reading = read(rooms, as_seen_by(frame, self.colour))
         return (*reading.enlarged(), reading.empty()) if reading else None
 
-    def updated(self, frames: Any, *, channels: str | None = None, white_level: float | None = None) -> "BackgroundModel":
+    def updated(
+        self, frames: Any, *, channels: str | None = None, white_level: float | None = None
+    ) -> "BackgroundModel":
         """A new model in which `frames` replace what was known of the views that they show; the others stay."""
         new = sampled_frames(frames, self._encoding.but(channels, white_level), self.shape, self.colour)
         with one_blas_thread():
@@ -101,8 +112,13 @@ class BackgroundModel:
         arrays: dict[str, Any] = {"shape": np.array([*self.shape, 3 if self.colour else 1], np.int64)}
         arrays |= self._paper.arrays() if self._paper else {"rooms": np.int64(len(self._rooms))}
         for n, room in enumerate(self._rooms):
-            arrays |= {f"picture{n}": unpacked(room.picture), f"noise{n}": room.noise, f"light{n}": unpacked(room.components),
-                       f"thumbnails{n}": unpacked(room.thumbnails), f"homographies{n}": room.homographies}
+            arrays |= {
+                f"picture{n}": unpacked(room.picture),
+                f"noise{n}": room.noise,
+                f"light{n}": unpacked(room.components),
+                f"thumbnails{n}": unpacked(room.thumbnails),
+                f"homographies{n}": room.homographies,
+            }
         write_archive(path, "background", arrays)
 
     @classmethod
@@ -113,7 +129,12 @@ class BackgroundModel:
             return cls((height, width), False, Encoding(), (), PaperBackground.read(archive, (height, width)))
         count = int(archive.array("rooms", np.int64, ()))
         archive.require(1 <= count <= MAX_ROOMS, f"it cannot have {count} rooms")
-        return cls((height, width), depth == 3, Encoding(), tuple(_read_room(archive, n, (height, width)) for n in range(count)))
+        return cls(
+            (height, width),
+            depth == 3,
+            Encoding(),
+            tuple(_read_room(archive, n, (height, width)) for n in range(count)),
+        )
 
 
 def _read_room(archive: Archive, number: int, shape: tuple[int, int]) -> Room:
@@ -128,7 +149,9 @@ def _read_room(archive: Archive, number: int, shape: tuple[int, int]) -> Room:
     components = words("light", range(MAX_COMPONENTS + 1), *at(levels.light, picture.shape))
     thumbnails = words("thumbnails", range(1, MAX_KEYS + 1), *at(levels.light + 1, shape))
     homographies = archive.array(f"homographies{number}", np.float64, (len(thumbnails), 3, 3))
-    archive.require((np.abs(homographies) < 1e6).all() and (np.linalg.det(homographies) > 1e-3).all(), "bad homographies")
+    archive.require(
+        (np.abs(homographies) < 1e6).all() and (np.linalg.det(homographies) > 1e-3).all(), "bad homographies"
+    )
     return Room(picture, noise, components, thumbnails, homographies, shape)
 
 
@@ -147,7 +170,7 @@ def _without(room: Room, frames: list[np.ndarray]) -> Room | None:
 
 
 def _inheriting(room: Room, replaced: list[Room]) -> Room:
-    """A few new frames show little of a room's noise and lamps, so it keeps those of the fixed room that it replaces."""
+    """A few new frames show little of a room's noise and lamps, so it keeps those of the room it replaces."""
     for old in replaced:
         if old.fixed and room.fixed and np.abs(old.signatures[0] - room.signatures[0]).mean() < 0.15:
             components = np.concatenate([room.components, old.components])[:MAX_COMPONENTS]

@@ -12,7 +12,7 @@ from ..search.detection import Detection
 
 Window = tuple[slice, slice]
 
-SMALLEST_UNEXPLAINED = 0.0003  # of the frame
+SMALLEST_UNEXPLAINED = 0.03  # of an object's area, for what touches one
 INTERLOCKED = 0.3  # of an overlap: if the object behind fits this much of it better, the pixels are settled one by one
 
 
@@ -22,7 +22,9 @@ def _overlap(a: Window, b: Window) -> tuple[Window, Window] | None:
     if any(start >= stop for start, stop in spans):
         return None
     (top, bottom), (left, right) = spans
-    first, second = ((slice(top - y.start, bottom - y.start), slice(left - x.start, right - x.start)) for y, x in (a, b))
+    first, second = (
+        (slice(top - y.start, bottom - y.start), slice(left - x.start, right - x.start)) for y, x in (a, b)
+    )
     return first, second
 
 
@@ -59,25 +61,33 @@ def _grown(mask: np.ndarray, reach: int) -> np.ndarray:
     return ndi.maximum_filter(mask, 2 * reach + 1)
 
 
-def labelled(found: list[Detection], foreground: np.ndarray, window: Window, backend: Backend) -> tuple[np.ndarray, list[int]]:
+def _unexplained(foreground: np.ndarray, labels: np.ndarray, reach: int, backend: Backend) -> np.ndarray:
+    """What is left of the foreground, but for slivers along the objects' outlines and small misfits within them."""
+    named = labels > 0
+    if not named.any():
+        return foreground
+    left, regions = foreground & ~named, ndi.label(foreground)[0]
+    solid = left & _grown(~_grown(~left, reach), reach + 1)
+    least = SMALLEST_UNEXPLAINED * np.count_nonzero(named) / labels.max()
+    apart = np.bincount(regions[named], minlength=regions.max() + 1) == 0
+    return backend.foreground.tidy(solid.astype(np.float32), least, 0, 0.0)[0].view(bool) | (left & apart[regions])
+
+
+def labelled(
+    found: list[Detection], foreground: np.ndarray, window: Window, backend: Backend
+) -> tuple[np.ndarray, list[int]]:
     """Labels for the frame (0 background, i + 1 for found[i], -1 unexplained), and the objects from front to back.
 
     `window` holds all of the `foreground`.
     """
     # An object claims what looks like it, and what is doubtful but is not background either.
-    claims = [d._masks[1] & (d._odds > np.where(foreground[d.slices], np.uint8(50), np.uint8(150))) for d in found]
+    claims = [d._masks[1] & (d._odds > np.where(foreground[d.slices], np.uint8(90), np.uint8(150))) for d in found]
     order = _front_to_back(_contests(found, claims))
     labels = np.zeros(foreground.shape, np.int32)
     for number, (item, claim) in enumerate(zip(found, claims), 1):
         labels[item.slices][claim] = number
 
-    # What is left of the foreground is unexplained, but for slivers along outlines and small misfits within them.
-    left = foreground[window] & (labels[window] == 0)
-    reach = 1 + max(foreground.shape) // 500
-    solid = left & _grown(~_grown(~left, reach), reach + 1) if found else left
-    least = SMALLEST_UNEXPLAINED * foreground.size * bool(found)
-    unexplained = backend.foreground.tidy(solid.astype(np.float32), least, 0, 0.0)[0].view(bool)
-    labels[window][unexplained] = -1
+    labels[window][_unexplained(foreground[window], labels[window], 1 + max(foreground.shape) // 500, backend)] = -1
     for number in order:
         item, part = found[number], labels[found[number].slices]
         part[(part == 0) & item._masks[1] & foreground[item.slices]] = number + 1

@@ -68,12 +68,15 @@ def _joins(shot: Shot, group: Group) -> bool:
 def grouped(frames: list[np.ndarray]) -> list[list[Shot]]:
     """The frames by room, largest group first, each with its homography."""
     waiting, groups = [Shot.of(pixels) for pixels in frames], []
-    distances = np.array([np.abs([other.signature for other in waiting] - shot.signature).sum(axis=1) for shot in waiting])
+    distances = np.array(
+        [np.abs([other.signature for other in waiting] - shot.signature).sum(axis=1) for shot in waiting]
+    )
     left = list(range(len(waiting)))
     while left:
         # From the frame most like the others outward, so that each step of a pan is a small one.
         first = left.pop(int(distances[np.ix_(left, left)].sum(axis=1).argmin()))
-        group, reach, refused = Group([waiting[first]], [(waiting[first], Landmarks(waiting[first].pyramid))]), distances[first], []
+        group = Group([waiting[first]], [(waiting[first], Landmarks(waiting[first].pyramid))])
+        reach, refused = distances[first], list[int]()
         while left and len(refused) < 6:
             number = left.pop(int(reach[left].argmin()))
             if _joins(waiting[number], group):
@@ -142,22 +145,45 @@ def _room(shots: list[Shot]) -> Room:
     small = [shot.pyramid[levels.light] for shot in shots]
     fit, lights = LightFit(small[0].shape), np.zeros((len(shots), 3, *small[0].shape), np.float32)
     for _ in range(3):
-        typical = _typical([on_canvas(levelled(w, light, levels.light), n, levels.light) for n, (w, light) in enumerate(zip(small, lights))])
+        typical = _typical(
+            [
+                on_canvas(levelled(w, light, levels.light), n, levels.light)
+                for n, (w, light) in enumerate(zip(small, lights))
+            ]
+        )
         views = [_carried(typical, shot.homography, levels.light, small[0].shape) for shot in shots]
         lights = np.array([fit(words, view, COMPILED) for words, view in zip(small, views)])
-    components = _components([on_canvas(levelled(w, light, levels.light), n, levels.light) for n, (w, light) in enumerate(zip(small, lights))], typical)
+    components = _components(
+        [
+            on_canvas(levelled(w, light, levels.light), n, levels.light)
+            for n, (w, light) in enumerate(zip(small, lights))
+        ],
+        typical,
+    )
 
     picture, rows = np.empty(canvas, np.uint32), max(64, BAND_WORDS // (len(shots) * canvas[1]))
     for top in range(0, canvas[0], rows):
         band = picture[top : top + rows]
-        band[...] = _typical([
-            _carried(levelled(packed(shot.pixels), light, 0), back, 0, band.shape, top).copy()
-            for shot, light, back in zip(shots, lights, backs)
-        ])
+        band[...] = _typical(
+            [
+                _carried(levelled(packed(shot.pixels), light, 0), back, 0, band.shape, top).copy()
+                for shot, light, back in zip(shots, lights, backs)
+            ]
+        )
 
     keys = _keys(shots)
-    thumbnails, homographies = np.array([shot.pyramid[levels.light + 1] for shot in keys]), np.array([shot.homography for shot in keys])
-    draft = Room(picture, np.zeros([side >> levels.working for side in canvas], np.uint8), components, thumbnails, homographies, shape)
+    thumbnails, homographies = (
+        np.array([shot.pyramid[levels.light + 1] for shot in keys]),
+        np.array([shot.homography for shot in keys]),
+    )
+    draft = Room(
+        picture,
+        np.zeros([side >> levels.working for side in canvas], np.uint8),
+        components,
+        thumbnails,
+        homographies,
+        shape,
+    )
     errors = [on_canvas(_errors(draft, shot), n, levels.working) for n, shot in enumerate(shots)]
     return Room(picture, _noise(errors), components, thumbnails, homographies, shape)
 

@@ -104,7 +104,11 @@ class SceneParser:
         return f"SceneParser({self.background!r}, {[model.name for model in self.models]})"
 
     def parse(
-        self, frame: Any, min_score: float | Mapping[str, float] | None = None, *, channels: str | None = None,
+        self,
+        frame: Any,
+        min_score: float | Mapping[str, float] | None = None,
+        *,
+        channels: str | None = None,
         white_level: float | None = None,
     ) -> Scene:
         """Label every pixel of `frame`. Raises ValueError for a frame of another size than the background's."""
@@ -125,7 +129,7 @@ class SceneParser:
         scores = detector._scores(min_score)
         if not parts.boxes:
             return [], np.zeros(parts.mask.shape, np.int32), []
-        x0, y0, x1, y1 = (*np.min(parts.boxes, axis=0)[:2].tolist(), *np.max(parts.boxes, axis=0)[2:].tolist())
+        (x0, y0, _, _), (_, _, x1, y1) = np.min(parts.boxes, axis=0).tolist(), np.max(parts.boxes, axis=0).tolist()
         # The background may hide an object's centre, so the search reaches beyond the foreground.
         left, top = (max(start - self._reach // 2, 0) // 16 * 16 for start in (x0, y0))
         window = np.s_[top : y1 + self._reach // 2, left : x1 + self._reach // 2]

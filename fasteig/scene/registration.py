@@ -34,7 +34,10 @@ def best_shift(reference: np.ndarray, words: np.ndarray) -> tuple[int, int]:
     first, second = (np.fft.rfft2((grey - grey.mean()) * window) for grey in greys)
     product = first * second.conj()
     scores = np.fft.irfft2(product / (np.abs(product) + 1e-9) ** 0.8, words.shape)
-    y, x = (int(at + side // 2) % side - side // 2 for at, side in zip(np.unravel_index(scores.argmax(), words.shape), words.shape))
+    y, x = (
+        int(at + side // 2) % side - side // 2
+        for at, side in zip(np.unravel_index(scores.argmax(), words.shape), words.shape)
+    )
     return x, y
 
 
@@ -53,7 +56,9 @@ class Landmarks:
     def __init__(self, pyramid: dict[int, np.ndarray], frames: float = 1.0) -> None:
         self.levels = [_level(level, words, int(POINTS * frames)) for level, words in pyramid.items()]
 
-    def registered(self, pyramid: dict[int, np.ndarray], start: np.ndarray, backend: Backend) -> tuple[np.ndarray, float]:
+    def registered(
+        self, pyramid: dict[int, np.ndarray], start: np.ndarray, backend: Backend
+    ) -> tuple[np.ndarray, float]:
         """Improve `start`, from a frame to the picture. Also returns the share of the edges in view that agree."""
         into_frame, agreement, light = np.linalg.inv(start), 0.0, None
         for number, (level, _, points, values, basis, to_pixels) in enumerate(self.levels):
@@ -67,7 +72,9 @@ class Landmarks:
             for _ in range(ROUNDS + (number == 0)):
                 x, y, depth = (shrink @ into_frame @ to_pixels).astype(np.float32) @ points
                 depth = np.maximum(depth, 1e-6)
-                red, green, blue, valid = backend.pixels.remap(pyramid[level][None], (x / depth)[None], (y / depth)[None])
+                red, green, blue, valid = backend.pixels.remap(
+                    pyramid[level][None], (x / depth)[None], (y / depth)[None]
+                )
                 seen, valid = (red + green + blue)[0] / 3, valid[0] > 254
                 if np.count_nonzero(valid) < 20:
                     return start, 0.0
@@ -98,9 +105,22 @@ def _level(level: int, words: np.ndarray, count: int) -> Level:
     y, x = (np.indices(best.shape) * side + divmod(best, side)).reshape(2, -1)
     y, x = y[strength[y, x] > 2], x[strength[y, x] > 2]
     radius = max(width, height) / 2
-    u, v, gx, gy, values = (x - width / 2) / radius, (y - height / 2) / radius, dx[y, x] * radius, dy[y, x] * radius, grey[y, x]
+    u, v, gx, gy, values = (
+        (x - width / 2) / radius,
+        (y - height / 2) / radius,
+        dx[y, x] * radius,
+        dy[y, x] * radius,
+        grey[y, x],
+    )
     outward = gx * u + gy * v
     basis = [gx, gy, gx * u, gx * v, gy * u, gy * v, -outward * u, -outward * v, values, values * v, values * u]
     to_pixels = np.array([[radius, 0, (width + 1) / 2], [0, radius, (height + 1) / 2], [0, 0, 1 / step]]) * step
     to_pixels[:2, 2] -= 0.5
-    return Level(level, y * width + x, np.array([u, v, np.ones_like(u)], np.float32), values, np.array(basis, np.float32), to_pixels)
+    return Level(
+        level,
+        y * width + x,
+        np.array([u, v, np.ones_like(u)], np.float32),
+        values,
+        np.array(basis, np.float32),
+        to_pixels,
+    )

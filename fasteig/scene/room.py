@@ -13,7 +13,7 @@ from ..search.frame import Frame
 from .registration import FEWEST_POINTS, Landmarks, best_shift, to_level
 
 WORKING_PIXELS, LIGHT_CELLS, SAMPLES = 100_000, 5000, 700
-TOLERANCES = np.float32([0.15, 0.08, 0.04, 0.025])  # of log brightness, round by round
+TOLERANCES = np.array([0.15, 0.08, 0.04, 0.025], np.float32)  # of log brightness, round by round
 COMPONENT_STEP = 1 / 128  # of log brightness, as stored
 _LOG = np.log(np.arange(256, dtype=np.float32) + 1)
 _SMOOTH_TERMS = 8
@@ -166,8 +166,12 @@ class Room:
     def searched(self, frame: Frame, key: int) -> tuple[np.ndarray, float]:
         """Registration for a camera that points further from any training frame than `registered` reaches."""
         level = self.levels.light
-        x, y = best_shift(self._in_view(self.pyramid[level], level, self.homographies[key], frame.backend), frame.words(level))
-        return self.registered(frame, self.homographies[key] @ np.array([[1, 0, x << level], [0, 1, y << level], [0, 0, 1]]))
+        x, y = best_shift(
+            self._in_view(self.pyramid[level], level, self.homographies[key], frame.backend), frame.words(level)
+        )
+        return self.registered(
+            frame, self.homographies[key] @ np.array([[1, 0, x << level], [0, 1, y << level], [0, 0, 1]])
+        )
 
     def lit(self, small: np.ndarray, homography: np.ndarray | None, backend: Backend) -> Alignment:
         """Fit the light of a frame, given at the light's level."""
@@ -175,7 +179,9 @@ class Room:
         if homography is None:
             fit = self._light_fit
         else:
-            fit = LightFit(small.shape, np.array([self._in_view(c, level, homography, backend) for c in self.components]))
+            fit = LightFit(
+                small.shape, np.array([self._in_view(c, level, homography, backend) for c in self.components])
+            )
         light = fit(small, self._in_view(self.pyramid[level], level, homography, backend), backend)
         return Alignment(homography, np.exp(light.clip(-3, 3, out=light), out=light))
 

@@ -13,7 +13,8 @@ from .room import Alignment, Room, signature
 SMALLEST_REGION, LARGEST_HOLE = 0.00025, 0.02  # of the frame
 # When this share of a fixed room's edges has changed, the camera has been bumped, or it is another room.
 SHAKEN = 0.15
-FEWEST_AGREEING, MOST_FOREGROUND = 0.25, 0.85
+FEWEST_AGREEING, MOST_FOREGROUND, FEW_EDGES = 0.35, 0.85, 100
+DIMMEST = 0.15  # of the light in training: darker, and the lens is covered or the lamp is off
 
 # The mask, its boxes, and what makes the background as (h, w, 1 or 3) RGB from 0 to 255.
 Split = tuple[np.ndarray, list[tuple[int, ...]], Callable[[], np.ndarray]]
@@ -32,8 +33,11 @@ class Separation:
     def __init__(self, split: Split | None, like: np.ndarray, encoding: Encoding, white: float) -> None:
         """The background is returned in the form of the frame `like`."""
         self.known_room, (height, width) = split is not None, like.shape[:2]
+        self.mask: np.ndarray
         self.mask, boxes, empty = split or (
-            np.ones((height, width), bool), [(0, 0, width, height)], partial(np.zeros, (height, width, 1), np.uint8)
+            np.ones((height, width), bool),
+            [(0, 0, width, height)],
+            partial(np.zeros, (height, width, 1), np.uint8),
         )
         self.boxes = sorted(boxes, key=lambda box: -(box[2] - box[0]) * (box[3] - box[1]))
         self._empty, self._encoding, self._white = empty, encoding, white
@@ -42,7 +46,9 @@ class Separation:
     def __repr__(self) -> str:
         if not self.known_room:
             return "Separation(an unknown room: all foreground)"
-        return f"Separation({self.mask.mean():.1%} foreground in {len(self.boxes)} region{'s' * (len(self.boxes) != 1)})"
+        return (
+            f"Separation({self.mask.mean():.1%} foreground in {len(self.boxes)} region{'s' * (len(self.boxes) != 1)})"
+        )
 
     def _repr_png_(self) -> bytes:
         from ..drawing import png
@@ -72,11 +78,13 @@ class Reading:
         self.alignment = room.lit(frame.words(room.levels.light), homography, frame.backend)
         self.expected = room.expected(self.alignment, frame.backend)
         self.values, changes = kernels.evidence(frame.words(room.levels.working), self.expected)
-        self.shaken = homography is None and np.count_nonzero(self.values.take(room.edges) > 0) > SHAKEN * len(room.edges)
+        self.shaken = homography is None and np.count_nonzero(self.values.take(room.edges) > 0) > SHAKEN * len(
+            room.edges
+        )
         kernels.diffuse(self.values, changes, 3)
         size = self.values.size
         self.mask, self.boxes = kernels.tidy(self.values, max(SMALLEST_REGION * size, 3), 2, LARGEST_HOLE * size)
-        self.share = np.count_nonzero(self.mask) / size
+        self.share = np.count_nonzero(self.mask) / size if self.alignment.gains[1, ::8, ::8].max() > DIMMEST else 1.0
 
     def enlarged(self) -> tuple[np.ndarray, list[tuple[int, ...]]]:
         """The mask and boxes at full size; the evidence places the outline between the working pixels."""
@@ -87,7 +95,9 @@ class Reading:
         for x0, y0, x1, y1 in self.boxes.tolist():
             x0, y0 = max(x0 - 1, 0), max(y0 - 1, 0)
             window, values = np.s_[y0 : y1 + 1, x0 : x1 + 1], self.values[y0 : y1 + 1, x0 : x1 + 1]
-            words = (np.where(self.mask[window], np.maximum(values, 0.3), np.minimum(values, -0.3)) * 127 + 128).astype(np.uint32)
+            words = (np.where(self.mask[window], np.maximum(values, 0.3), np.minimum(values, -0.3)) * 127 + 128).astype(
+                np.uint32
+            )
             part = mask[y0 * step : (y1 + 1) * step, x0 * step : (x1 + 1) * step]
             matrix = np.array([[[1, 0, (1 - step) / 2], [0, 1, (1 - step) / 2]]]) / step
             part |= (inside := self.frame.backend.pixels.warp(words, matrix, *part.shape)[0] >= 128)
@@ -128,11 +138,13 @@ def read(rooms: tuple[Room, ...], frame: Frame) -> Reading | None:
                 return reading
             continue
         homography, agreement = room.registered(frame, room.homographies[key])
-        if agreement < 2 * FEWEST_AGREEING:
+        if agreement < 1.5 * FEWEST_AGREEING:
             homography, agreement = max((homography, agreement), room.searched(frame, key), key=lambda pair: pair[1])
         if agreement >= FEWEST_AGREEING:
             moved = Reading(room, frame, homography)
             reading = moved if reading is None or moved.share < 0.9 * reading.share else reading
-        if reading and reading.share < (MOST_FOREGROUND if agreement >= FEWEST_AGREEING else 0.3):
+        # A few marks on a table may all be covered at once; a room's many edges are not.
+        most = MOST_FOREGROUND if agreement >= FEWEST_AGREEING else 0.3 * (len(room.edges) < FEW_EDGES)
+        if reading and reading.share < most:
             return reading
     return None

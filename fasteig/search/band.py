@@ -1,6 +1,7 @@
 """One model over a narrow band of sizes: all that a search derives from it, at one level of the pyramid."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 
@@ -8,12 +9,13 @@ from ..backends import Backend
 from ..kernels import layout as rows
 from ..model import ObjectModel
 from .lattice import Range, full_turn, lattice_of
+from .morphs import flow_offsets
 from .patches import patches_of
 from .probes import calibrated, probes_of
 from .projections import SlidingBasis
 from .symmetry import Symmetry, symmetry_of
 from .templates import coarse_space
-from .views import drawn, stacked
+from .views import ViewStack, drawn, stacked
 
 WIDEST_BAND = 1.8  # largest size over smallest
 FEWEST_CELLS = 9  # across the object, in the coarse search
@@ -25,7 +27,7 @@ def bands_of(scales: Range) -> list[Range]:
     """Split a range of sizes evenly into bands."""
     count = max(1, math.ceil(math.log(scales[1] / scales[0]) / math.log(WIDEST_BAND)))
     limits = [scales[0], *np.geomspace(*scales, count + 1)[1:-1].tolist(), scales[1]]
-    return list(zip(limits, limits[1:]))
+    return list(pairwise(limits))
 
 
 def typical_size(model: ObjectModel) -> float:
@@ -41,12 +43,25 @@ def working_level(model: ObjectModel, scale: float) -> tuple[int, int]:
     return level, 4 if coarse > 1 else 2
 
 
-def _lookalikes(masks: np.ndarray, links: list[list[int]]) -> list[list[int]]:
-    """Per view, those that could be mistaken for it: its neighbours in pose, and any of much the same outline."""
+def _links(stack: ViewStack) -> tuple[list[list[int]], list[list[complex]]]:
+    """Per view: its neighbours in pose, and how far the picture as a whole moves on the way to each."""
+    links: list[list[int]] = [[] for _ in stack.pairs]
+    drifts: list[list[complex]] = [[] for _ in stack.pairs]
+    for morph, flow in enumerate(stack.flows, len(stack.pairs) - len(stack.flows)):
+        drift = complex(*flow_offsets(flow[stack.core[morph]]).sum(axis=1) / max(stack.core[morph].sum(), 1))
+        for view, step in zip(stack.pairs[morph].tolist(), (-drift, drift)):
+            for source, target, shift in ((morph, view, step), (view, morph, -step)):
+                links[source].append(target)
+                drifts[source].append(shift)
+    return links, drifts
+
+
+def _lookalikes(masks: np.ndarray) -> list[list[int]]:
+    """Per view, those that could be mistaken for it by their outline."""
     flat = masks[:, ::2, ::2].reshape(len(masks), -1).astype(np.float32)
     shared, areas = flat @ flat.T, flat.sum(axis=1)
     similar = shared > SAME_OUTLINE * (areas + areas[:, None] - shared)
-    return [sorted({*np.flatnonzero(row).tolist(), *others}) for row, others in zip(similar, links)]
+    return [np.flatnonzero(row).tolist() for row in similar]
 
 
 class Band:
@@ -68,11 +83,7 @@ class Band:
         self.pictures, self.cores, self.middle = stack.words, stack.core, stack.middle
         self.pairs, self.flows = stack.pairs.tolist(), stack.flows
         self.views = np.arange(len(self.pairs), dtype=np.int32)
-        self.links: list[list[int]] = [[] for _ in self.pairs]
-        for morph in range(len(model), len(self.pairs)):
-            for view in self.pairs[morph]:
-                self.links[morph].append(view)
-                self.links[view].append(morph)
+        self.links, self.drifts = _links(stack)
         self.edges, self.anchors = probes_of(stack, backend)
         if not self.edges[:, rows.WEIGHT].any():
             raise ValueError(
@@ -80,11 +91,14 @@ class Band:
                 "train it on views with more contrast, or with a mask around the object"
             )
         self.patches = patches_of(stack)
-        self.lookalikes = _lookalikes(stack.core, self.links)
+        self.lookalikes = _lookalikes(stack.core)
+        self.spread_views = list(range(0, len(model), math.ceil(len(model) / 48)))
         self.lattice = lattice_of(self.links, len(model), self.scales, angles)
 
         outline = np.concatenate(model._outlines) @ [1, 1j] * (self.zoom * self.scales[1])
-        turned = outline[:: 1 + len(outline) * len(self.lattice.angles) // 200_000, None] * np.exp(-1j * self.lattice.angles)
+        turned = outline[:: 1 + len(outline) * len(self.lattice.angles) // 200_000, None] * np.exp(
+            -1j * np.array(self.lattice.angles)
+        )
         self.radius = float(np.abs(outline).max()) / self.scales[1]
         self.reach = int(np.abs(turned.real).max() + 2), int(np.abs(turned.imag).max() + 2)
         basis, self.manifold, self.colours = coarse_space(
@@ -100,6 +114,9 @@ class Band:
             self.fine_edges[:, rows.X : rows.Y + 1] *= factor
             pictures = np.array([drawn(model, view, self.zoom * factor, backend) for view in range(len(model))])
             self.fine_edges = calibrated(self.fine_edges, pictures, backend)
+            # Soft edges are lost, not sharpened, by a closer look.
+            if self.fine_edges[:, rows.CONTRAST].sum() < 1.3 / factor * self.edges[: len(model), rows.CONTRAST].sum():
+                self.fine_level, self.fine_edges = self.level, self.edges[: len(model)]
         self._symmetries: dict[int, Symmetry | None] = {}
 
     def symmetry(self, view: int) -> Symmetry | None:

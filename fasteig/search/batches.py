@@ -15,7 +15,6 @@ from ..recent import Recent
 from ..threads import in_order, thread_count
 from .detection import Detections
 
-
 if TYPE_CHECKING:
     from .detector import Detector
 

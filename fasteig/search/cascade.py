@@ -6,13 +6,13 @@ import numpy as np
 
 from .band import Band
 from .coarse import Peaks
-from .evidence import Hypothesis, weighed
+from .evidence import Hypothesis, State, weighed
 from .frame import Frame
 
 PEAKS_PER_OBJECT, FEWEST_PEAKS = 1.8, 10  # per object that would fit into the frame
-FIRST_TEMPLATES, LATER_TEMPLATES = 3, 16
+FIRST_TEMPLATES, LATER_TEMPLATES = 3, 8
 SHORTLIST, CLIMBS, MISSES = 6, 3, 3
-FIRST_GATE, LATER_GATE, SURE_MATCH = 1.5, 3.0, 0.25  # how far a candidate must stand out, unless it matches this well
+FIRST_GATE, LATER_GATE, SURE_MATCH = 1.3, 2.6, 0.25  # how far a candidate must stand out, unless it matches this well
 # What runners-up are taken to reach at the least, in an empty frame, and at the most, where they are real objects too.
 USUAL_MATCH, USUAL_PEAK = (0.05, 0.13), (0.5, 2.2)
 
@@ -22,14 +22,24 @@ def matched(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Per place: the best score from its row of lattice `choices` and `climbs` steps uphill, and its (x, y, choice)."""
     return band.backend.cells.match_cells(
-        frame.edges(band.level, band.pool)[0], frame.words(band.level + 1), band.colour, band.edges, band.anchors,
-        band.reach, band.lattice.rows, band.lattice.neighbours, places, choices, climbs,
+        frame.edges(band.level, band.pool)[0],
+        frame.words(band.level + 1),
+        band.colour,
+        band.edges,
+        band.anchors,
+        band.reach,
+        band.lattice.rows,
+        band.lattice.neighbours,
+        places,
+        choices,
+        climbs,
     )
 
 
-def weighed_at(band: Band, frame: Frame, x: int, y: int, choice: int, rarity: float, rounds: int) -> Hypothesis:
+def start_of(band: Band, x: int, y: int, choice: int) -> tuple[int, State]:
+    """The view and state of a row of the lattice at a place."""
     view, scale, radians = band.lattice.rows[choice].tolist()
-    return weighed(band, frame, int(view), (x, y, scale, radians), rarity, rounds)
+    return int(view), (x, y, scale, radians)
 
 
 def _usual(values: list[float], limits: tuple[float, float]) -> float:
@@ -54,7 +64,7 @@ class Cascade:
         return not self.waiting and self.examined == len(self.peaks.scores)
 
     def more(self, promising: float, count: int = 0) -> list[Hypothesis]:
-        """At least `count` more hypotheses, if there are any, and then more until several in a row are not `promising`."""
+        """At least `count` more hypotheses, if there are any; then on until several in a row are not `promising`."""
         found: list[Hypothesis] = []
         misses = 0
         while not self.exhausted and not (found and self.frame.late()):
@@ -108,4 +118,7 @@ class Cascade:
             if score > 0 and (hopeful or rank < forced) and (x, y, choice) not in self.seen:
                 self.seen.add((x, y, choice))
                 rounds = 2 if hopeful and rank < self.shortlist + self.passed else 0
-                yield weighed_at(self.band, self.frame, x, y, choice, self.rarity * coarse, rounds)
+                view, state = start_of(self.band, x, y, choice)
+                # Chance does better with fewer pixels to get right.
+                rarity = (self.rarity * coarse) ** 0.65 * min(self.band.size * state[2] / 60, 1.3) ** 0.8
+                yield weighed(self.band, self.frame, view, state, rarity, rounds)

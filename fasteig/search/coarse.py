@@ -41,11 +41,16 @@ def coarse_peaks(band: Band, frame: Frame) -> Peaks:
     def of_tile(tile: Tile) -> tuple[np.ndarray, ...]:
         scores, projections = _tile_scores(band, frame, tile, tint)
         return band.backend.measure.best_peaks(
-            scores, projections, 16 + int(12 * scores.size * band.pool**2 / band.size**2), tile.columns.start,
+            scores,
+            projections,
+            16 + int(12 * scores.size * band.pool**2 / band.size**2),
+            tile.columns.start,
             tile.rows.start,
         )
 
-    tiles = [tile for tile in band.basis.tiles(tint.shape) if frame.shows(tile, band.pool << band.level, band.basis.window)]
+    tiles = [
+        tile for tile in band.basis.tiles(tint.shape) if frame.shows(tile, band.pool << band.level, band.basis.window)
+    ]
     if len(tiles) > 1:
         band.basis.spectra(tiles[0].shape)
     parts = frame.map(of_tile, tiles)

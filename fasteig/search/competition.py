@@ -10,8 +10,9 @@ import numpy as np
 from ..geometry import rescaled
 from ..kernels import layout as rows
 from .cascade import Cascade
-from .evidence import Hypothesis, in_best_view, weighed
+from .evidence import Hypothesis, weighed
 from .frame import Frame
+from .viewpoint import in_best_view
 
 WORTH_A_LOOK = 0.6  # evidence from which a better view is sought
 SAME_PLACE = 0.3  # of an object's size
@@ -31,7 +32,7 @@ def _claim(winner: Hypothesis, frame: Frame, levels: set[int]) -> None:
     rim = probes[rows.X : rows.Y + 1] + 2 * probes[rows.NORMAL_X : rows.NORMAL_Y + 1] * probes[rows.ON_OUTLINE]
     cos, sin = scale * math.cos(radians), scale * math.sin(radians)
     points = np.concatenate([band.patches.grid[:, winner.nearness > 0.3], rim], axis=1)
-    points = np.array([[cos, sin], [-sin, cos]], np.float32) @ points + np.float32([[x + 0.5], [y + 0.5]])
+    points = np.array([[cos, sin], [-sin, cos]], np.float32) @ points + np.array([[x + 0.5], [y + 0.5]], np.float32)
     for level in levels:
         factor = 2.0 ** (band.level - level)
         xs, ys = points * np.float32(factor) - np.float32(0.5)
@@ -89,20 +90,29 @@ class Competition:
             if number not in self.claimed:
                 self.claimed.add(number)
                 _claim(self.winners[number], self.frame, self.levels)
-        again = weighed(hypothesis.band, self.frame, hypothesis.view, hypothesis.state, hypothesis.rarity * (not echo), 0)
+        again = weighed(
+            hypothesis.band, self.frame, hypothesis.view, hypothesis.state, hypothesis.rarity * (not echo), 0
+        )
+        again.rivals = hypothesis.rivals
         if again.evidence >= 1 or not echo:
             self.enter(again, len(self.winners), settled)
 
 
 def winners(cascades: list[Cascade], frame: Frame, least: dict[str, float], wanted: int | None) -> Iterator[Hypothesis]:
-    """Every hypothesis that wins its pixels. While fewer than `wanted` have, weak ones are sought too, if they count."""
+    """Every hypothesis that wins its pixels. Where weak ones count, they are sought until there are `wanted`."""
     competition = Competition(frame, least)
     competition.levels = {cascade.band.level for cascade in cascades}
     lenient = [cascade for cascade in cascades if wanted and least[cascade.band.model.name] < WORTH_A_LOOK]
 
     def first(cascade: Cascade) -> list[Hypothesis]:
         extra = math.ceil(1.2 * wanted / len(lenient)) if wanted and cascade in lenient else 0
-        return cascade.more(min(max(least[cascade.band.model.name], WORTH_A_LOOK), 1), extra)
+        found = cascade.more(min(max(least[cascade.band.model.name], WORTH_A_LOOK), 1), extra)
+        # The most prominent place of all gets a second chance: the occluder may have misled the choice of view.
+        if found and not cascade.passed and len(cascades) <= 2:
+            likeliest = max(found, key=lambda hypothesis: hypothesis.rarity)
+            if likeliest.evidence < WORTH_A_LOOK:
+                found.append(in_best_view(likeliest, frame))
+        return found
 
     batches = frame.map(first, cascades, 1)
     while True:

@@ -54,7 +54,9 @@ def sliding_projections(image: Any, basis: Any, *, backend: str = "compiled") ->
     """
     stack = _stack(basis, "basis")
     planes, extent = _planes(image, stack.shape, "the basis has")
-    return SlidingBasis(stack, (0, 0), Backend.named(backend)).project(list(np.ascontiguousarray(planes, np.float32)), extent)
+    return SlidingBasis(stack, (0, 0), Backend.named(backend)).project(
+        list(np.ascontiguousarray(planes, np.float32)), extent
+    )
 
 
 class TemplateMatcher:
@@ -66,6 +68,7 @@ class TemplateMatcher:
         varies = np.ptp(stack, axis=(2, 3)).any(axis=1)
         rows = (stack - stack.mean(axis=(2, 3), keepdims=True)).reshape(len(stack), -1) * varies[:, None]
         rows /= np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), np.finfo(float).tiny)
+        self._flat = np.flatnonzero(~varies)
         self._weights: np.ndarray | None = None
         if n_components is not None and whole_number(n_components, "n_components", 1) < len(rows) and varies.any():
             directions = leading_directions(rows, n_components)[0]
@@ -85,7 +88,9 @@ class TemplateMatcher:
         height, width = self._shape[2:]
         scales = self._backend.correlation.window_scales(planes, height, width, 1e-13 * height * width + 1e-10)
         if self._weights is None:
-            return self._basis.project(list(planes), extent, scales)
+            result = self._basis.project(list(planes), extent, scales)
+            result[self._flat] = 0  # or it would hold the rounding error of the template that shares its transform
+            return result
         result = np.empty((len(self._weights), *extent), np.float32)
         for tile in self._basis.tiles(extent):
             projections = self._basis.project_tile(transformed(list(planes), tile, self._backend), tile)

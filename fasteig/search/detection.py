@@ -217,7 +217,9 @@ class Detections(Sequence[Detection]):
         shape: The frame's (height, width).
     """
 
-    def __init__(self, items: Iterable[Detection], shape: tuple[int, int], names: Sequence[str], timed_out: bool = False):
+    def __init__(
+        self, items: Iterable[Detection], shape: tuple[int, int], names: Sequence[str], timed_out: bool = False
+    ):
         self._items, self.shape, self._names, self.timed_out = tuple(items), shape, names, timed_out
 
     def __len__(self) -> int:

@@ -104,12 +104,32 @@ class Detector:
             timeout: Seconds after which to return the best so far, with `timed_out` set.
             channels, white_level: For this frame, in place of the detector's.
         """
-        return self._detect(frame, self.threads, min_score, min_visible, max_count, roi, ignore, timeout=timeout,
-                            channels=channels, white_level=white_level)
+        return self._detect(
+            frame,
+            self.threads,
+            min_score,
+            min_visible,
+            max_count,
+            roi,
+            ignore,
+            timeout=timeout,
+            channels=channels,
+            white_level=white_level,
+        )
 
     def _detect(
-        self, frame: Any, threads: int, min_score: Any = None, min_visible: Any = None, max_count: Any = None,
-        roi: Any = None, ignore: Any = None, *, timeout: Any = None, channels: Any = None, white_level: Any = None,
+        self,
+        frame: Any,
+        threads: int,
+        min_score: Any = None,
+        min_visible: Any = None,
+        max_count: Any = None,
+        roi: Any = None,
+        ignore: Any = None,
+        *,
+        timeout: Any = None,
+        channels: Any = None,
+        white_level: Any = None,
     ) -> Detections:
         deadline = math.inf if timeout is None else time.perf_counter() + number(timeout, "timeout", 0)
         scores = self._scores(min_score)
@@ -165,14 +185,12 @@ class Detector:
         """Pay now for what the first frames of `shape`, (h, w) or (h, w, c), would otherwise pay in this thread."""
         if np.ndim(shape) != 1 or len(shape) not in (2, 3):
             raise ValueError(f"shape={shape!r} must be that of a frame, such as (480, 640, 3)")
-        frame = checked(np.broadcast_to(np.uint8(0), [whole_number(side, "a side of shape", 1) for side in shape]))
+        sides = [whole_number(side, "a side of shape", 1) for side in shape]
+        frame, view = checked(np.broadcast_to(np.uint8(0), sides)).copy(), self.models[0].views[0]
         self._engine.prepare(frame.shape[2] > 1)
-        model = self.models[0]
-        frame = np.zeros(frame.shape, np.uint8)
-        view = model.views[0][: frame.shape[0], : frame.shape[1]]
-        frame[: view.shape[0], : view.shape[1]] = view[..., :1]
-        for detection in self.detect(frame, min_score=0, max_count=1):
-            detection.residual  # noqa: B018 - loads the Numba kernels
+        frame[: len(view), : view.shape[1]] = view[: len(frame), : frame.shape[1], :1]
+        for detection in self.detect(frame, min_score=0, max_count=1, white_level=255):
+            detection.residual  # noqa: B018 - loads the Numba kernel
 
     def detect_many(
         self, frames: Iterable[Any], executor: Executor | Any = None, **options: Any

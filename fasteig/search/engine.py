@@ -12,10 +12,11 @@ from .band import Band, bands_of
 from .cascade import Cascade
 from .coarse import coarse_peaks
 from .competition import winners
-from .evidence import Hypothesis, confidence, evidence_for, pose_of
+from .evidence import Hypothesis, confidence, evidence_for
 from .frame import Frame
 from .lattice import Range
 from .request import Match, Target, check_size
+from .viewpoint import pose_of
 
 
 class EigenSearch:
@@ -71,7 +72,7 @@ def match_of(hypothesis: Hypothesis, frame: Frame) -> Match:
     x, y, scale, radians = hypothesis.state
     step = 2**band.level
     placement = Placement(rescaled(x, step), rescaled(y, step), scale * band.nominal, radians)
-    pose = pose_of(hypothesis, frame)
+    pose = pose_of(hypothesis)
     first, second = band.pairs[view]
     if first == second and hypothesis.evidence >= 1:
         placement = _polished(band, frame, view, placement)
@@ -80,11 +81,19 @@ def match_of(hypothesis: Hypothesis, frame: Frame) -> Match:
         arm = symmetry.centre / band.zoom * placement.scale
         shift = arm * (cmath.exp(-1j * placement.radians) - cmath.exp(-1j * turned))
         placement = Placement(placement.x + shift.real, placement.y + shift.imag, placement.scale, turned)
-    if first != second and pose is not None and band.model._pose_space is not None:
-        first, second = sorted((first, second), key=lambda own: band.model._pose_space.distance(own, pose))
+    if first != second and pose is not None and (space := band.model._pose_space):
+        first, second = (
+            (first, second) if space.distance(first, pose) <= space.distance(second, pose) else (second, first)
+        )
     appearance = Appearance(
-        band.model, first, tuple(band.pairs[view]), band.zoom, band.pictures[view], band.cores[view],
-        band.flows[view - len(band.model)] if first != second else None, band.colour,
+        band.model,
+        first,
+        tuple(band.pairs[view]),
+        band.zoom,
+        band.pictures[view],
+        band.cores[view],
+        band.flows[view - len(band.model)] if first != second else None,
+        band.colour,
     )
     return Match(appearance, placement, confidence(hypothesis.evidence), pose, hypothesis.gain, hypothesis)
 
@@ -97,8 +106,10 @@ def _polished(band: Band, frame: Frame, view: int, placement: Placement) -> Plac
     if min(part.height, part.width) < 4 * step:
         return placement
     start = (
-        rescaled(placement.x - left, 1 / step), rescaled(placement.y - top, 1 / step),
-        placement.scale / band.nominal, placement.radians,
+        rescaled(placement.x - left, 1 / step),
+        rescaled(placement.y - top, 1 / step),
+        placement.scale / band.nominal,
+        placement.radians,
     )
     (x, y, scale, radians), _ = band.backend.refine.refine(
         part.words(band.fine_level), band.fine_edges[view], start, band.scales, band.free_angles, 2, 0.4

@@ -7,14 +7,15 @@ import numpy as np
 from ..geometry import rescaled
 from ..kernels import layout as rows
 from .band import Band
-from .cascade import matched, weighed_at
+from .cascade import matched, start_of
 from .coarse import coarse_maps
 from .detector import Detector
 from .engine import EigenSearch
-from .evidence import Hypothesis, confidence, in_best_view, terms
+from .evidence import Hypothesis, confidence, terms, weighed
 from .frame import Frame
 from .paper.blocks import measure_maps, place_in, quadtree_verdict, tree_of
 from .paper.tree import Cell
+from .viewpoint import in_best_view
 
 DEFAULT_LIMITS = 0.4, 0.75  # the share of a leaf's probes without a matching edge: accepted below, rejected above
 
@@ -38,7 +39,9 @@ def maps_of(detector: Detector, frame: Any, name: str | None) -> dict[str, np.nd
         found = measure_maps(detector, frame, name)
         return {"m1": found.m1, "m2": found.m2, "M": found.M}
     seen = detector._frame(frame, detector._encoding)
-    return max((coarse_maps(band, seen) for band in _bands(detector, name, seen.colour)), key=lambda m: m["coarse score"].max())
+    return max(
+        (coarse_maps(band, seen) for band in _bands(detector, name, seen.colour)), key=lambda m: m["coarse score"].max()
+    )
 
 
 def eigenspace_of(detector: Detector, name: str | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -60,10 +63,19 @@ def account_of(detector: Detector, frame: Any, place: Any, name: str | None) -> 
         identified = (at for at in candidates if quadtree_verdict(detector, frame, at, name).identified)
         place = next(identified, candidates[0] if candidates else (0, 0))
     verdict = quadtree_verdict(detector, frame, place, name)
-    outcome = f"view {verdict.view} wins at level {verdict.level}" if verdict.identified else "unidentified: no vote is enough"
+    outcome = (
+        f"view {verdict.view} wins at level {verdict.level}"
+        if verdict.identified
+        else "unidentified: no vote is enough"
+    )
     x, y = place_in(place, np.shape(frame))
     rank = f"candidate {candidates.index([x, y]) + 1}" if [x, y] in candidates else "not among the candidates"
-    return Account(verdict.cells, (settings.acceptance, settings.rejection), "normalised distance", f"({x}, {y}), {rank}: {outcome}")
+    return Account(
+        verdict.cells,
+        (settings.acceptance, settings.rejection),
+        "normalised distance",
+        f"({x}, {y}), {rank}: {outcome}",
+    )
 
 
 def _default_account(detector: Detector, frame: Frame, place: Any, name: str | None) -> Account:
@@ -76,13 +88,18 @@ def _default_account(detector: Detector, frame: Frame, place: Any, name: str | N
         near = [h for h in proposed if np.hypot(*np.subtract(_centre(h), (x, y))) < 0.2 * h.band.size * 2**h.band.level]
         tried, note = near, "proposed by the coarse search" if near else "NOT proposed by the coarse search"
         for band in bands:
-            places = np.int32([[x >> band.level, y >> band.level]])
-            column, row, choice = matched(band, frame, places, band.lattice.coarse[None], 3)[1][0].tolist()
-            tried.append(weighed_at(band, frame, column, row, choice, 0, 2))
+            places = np.array([[x >> band.level, y >> band.level]], np.int32)
+            found = matched(band, frame, places, band.lattice.coarse[None], 3)[1][0].tolist()
+            tried.append(weighed(band, frame, *start_of(band, *found), 0))
     best = in_best_view(max(tried, key=lambda hypothesis: hypothesis.evidence), frame)
     parts = ", ".join(f"{term} {value:.2f}" for term, value in terms(best).items())
     outcome = "({:.0f}, {:.0f})".format(*_centre(best)) + f", {note}: score {confidence(best.evidence):.2f}\n"
-    return Account(_leaves(best, frame), DEFAULT_LIMITS, "share of edges missing", outcome + f"evidence {best.evidence:.2f} of 1 needed: {parts}")
+    return Account(
+        _leaves(best, frame),
+        DEFAULT_LIMITS,
+        "share of edges missing",
+        outcome + f"evidence {best.evidence:.2f} of 1 needed: {parts}",
+    )
 
 
 def _centre(hypothesis: Hypothesis) -> tuple[float, float]:
@@ -93,7 +110,9 @@ def _centre(hypothesis: Hypothesis) -> tuple[float, float]:
 def _leaves(best: Hypothesis, frame: Frame) -> list[Cell]:
     band, missing = best.band, []
     for probes in band.edges:
-        found = band.backend.refine.refine(frame.words(band.level), probes, best.state, band.scales, band.free_angles, 0, 1)[1]
+        found = band.backend.refine.refine(
+            frame.words(band.level), probes, best.state, band.scales, band.free_angles, 0, 1
+        )[1]
         there = (np.abs(found[rows.OFFSET]) < 1.2) & (found[rows.ALIGNMENT] > 0.85) & (found[rows.STEP] > 4)
         missing.append(1 - there.reshape(rows.LEAVES, -1).mean(axis=1))
     probes, (_, _, scale, radians), step = band.edges[best.view], best.state, 2**band.level
@@ -102,5 +121,12 @@ def _leaves(best: Hypothesis, frame: Frame) -> list[Cell]:
     for leaf, curve in zip(points.reshape(rows.LEAVES, -1), np.transpose(missing)):
         own = curve[best.view]
         state = "accepted" if own < DEFAULT_LIMITS[0] else "rejected" if own > DEFAULT_LIMITS[1] else "undecided"
-        cells.append(Cell(3, (leaf.real.min(), leaf.imag.min(), leaf.real.max() + 1, leaf.imag.max() + 1), state, curve[: len(band.model)]))
+        cells.append(
+            Cell(
+                3,
+                (leaf.real.min(), leaf.imag.min(), leaf.real.max() + 1, leaf.imag.max() + 1),
+                state,
+                curve[: len(band.model)],
+            )
+        )
     return cells

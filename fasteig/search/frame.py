@@ -13,7 +13,8 @@ from ..kernels.layout import unpacked
 from ..threads import spread
 from .projections import Tile, transformed
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 STRIP_PIXELS = 150_000  # less work than this is not worth a thread
 
@@ -52,7 +53,9 @@ class Frame:
         if self.deadline == math.inf:
             return spread(function, items, self.threads)
         reserve = max(self.deadline - time.perf_counter(), 0) * (1 - share)
-        results = spread(lambda n: None if n and self.late(reserve) else function(items[n]), range(len(items)), self.threads)
+        results = spread(
+            lambda n: None if n and self.late(reserve) else function(items[n]), range(len(items)), self.threads
+        )
         return list(takewhile(lambda result: result is not None, results))
 
     def shows(self, tile: Tile, stride: int, window: tuple[int, ...]) -> bool:
@@ -70,7 +73,8 @@ class Frame:
             self._made.setdefault(key, make())
         return self._made[key]
 
-    def _strips(self, height: int, width: int, unit: int) -> list[slice]:
+    def _strips(self, shape: tuple[int, ...], unit: int) -> list[slice]:
+        height, width = shape
         count = max(1, min(self.threads, height * width // STRIP_PIXELS, height // (4 * unit)))
         limits = [height * strip // count // unit * unit for strip in range(count)]
         return [slice(top, bottom) for top, bottom in zip(limits, [*limits[1:], height])]
@@ -90,7 +94,7 @@ class Frame:
         if self.threads == 1:
             self.backend.pixels.pack(self.pixels, self.bgr, level, words)
         else:
-            spread(pack, self._strips(*words.shape, 1), self.threads)
+            spread(pack, self._strips(words.shape, 1), self.threads)
         if self.ignore is not None:
             hidden = self.ignore[: words.shape[0] * step, : words.shape[1] * step]
             if level:
@@ -103,7 +107,7 @@ class Frame:
         return self._once((level, pool), lambda: self._edges(self.words(level), pool))
 
     def _edges(self, words: np.ndarray, pool: int) -> tuple[np.ndarray, np.ndarray]:
-        if self.threads == 1 or len(strips := self._strips(*words.shape, pool)) == 1:
+        if self.threads == 1 or len(strips := self._strips(words.shape, pool)) == 1:
             return self.backend.features.edges(words, self.colour, pool)
 
         def of_strip(rows: slice) -> tuple[np.ndarray, np.ndarray]:

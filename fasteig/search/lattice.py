@@ -14,12 +14,22 @@ class Lattice(NamedTuple):
     rows: np.ndarray  # (m, 3): view, scale, radians
     coarse: np.ndarray  # the rows that become templates: the model's own views, at every second step
     neighbours: np.ndarray  # (m, k): each row itself and those one step away; -1 for none
-    sizes: np.ndarray
-    angles: np.ndarray
+    sizes: list[float]
+    angles: list[float]
+
+    def _steps(self, scale: float, radians: float) -> tuple[int, int]:
+        misfits = [abs(size - scale) for size in self.sizes], [-math.cos(angle - radians) for angle in self.angles]
+        return misfits[0].index(min(misfits[0])), misfits[1].index(min(misfits[1]))
 
     def nearest(self, view: int, scale: float, radians: float) -> int:
-        size, turn = np.abs(self.sizes - scale).argmin(), np.cos(self.angles - radians).argmax()
-        return int((view * len(self.sizes) + size) * len(self.angles) + turn)
+        size, turn = self._steps(scale, radians)
+        return (view * len(self.sizes) + size) * len(self.angles) + turn
+
+    def around(self, views: list[int], scale: float, radians: float) -> np.ndarray:
+        """Per view, its rows at the nearest angle, and at the nearest size and one step to either side."""
+        (size, turn), count = self._steps(scale, radians), len(self.sizes)
+        sizes = range(max(size - 1, 0), min(size + 2, count))
+        return np.array([[(view * count + n) * len(self.angles) + turn for n in sizes] for view in views], np.int32)
 
 
 def full_turn(angles: Range) -> bool:
@@ -50,4 +60,4 @@ def lattice_of(links: list[list[int]], own: int, scales: Range, angles: Range) -
     for k in range(max(map(len, links))):
         near.append(padded[[others[k] if k < len(others) else -1 for others in links], 1:-1, 1:-1])
     table = np.stack([column.ravel() for column in near if (column >= 0).any()], axis=1)
-    return Lattice(rows.reshape(-1, 3), index[:own, ::2, ::2].flatten(), table, sizes, turns)
+    return Lattice(rows.reshape(-1, 3), index[:own, ::2, ::2].flatten(), table, sizes.tolist(), turns.tolist())

@@ -10,7 +10,9 @@ SAMPLES = 600
 STIFFNESS = 0.001  # how strongly the terms are held at zero, against all the samples
 
 
-def relit(drawn: np.ndarray, seen: np.ndarray, visible: np.ndarray, gain: float, colour: bool, backend: Backend) -> np.ndarray:
+def relit(
+    drawn: np.ndarray, seen: np.ndarray, visible: np.ndarray, gain: float, colour: bool, backend: Backend
+) -> np.ndarray:
     """`drawn` as (h, w, 3) floats with a gain per channel, a slope and an offset that make it like `seen`.
 
     Both are packed pixels. The fit is iterative masked least squares, starting from `gain`.

@@ -9,7 +9,7 @@ from ..backends import Backend
 
 ROUNDS = (4, 3, 0)  # of Lucas-Kanade at a quarter, half and all of the working size
 FLOW_STEPS = 12  # to a pixel, when stored
-WINDOW, DAMPING = 1.8, 6.0
+WINDOW, DAMPING = 2.2, 12.0
 
 
 def blur_matrix(side: int, sigma: float) -> np.ndarray:
@@ -56,7 +56,9 @@ def _signal(planes: np.ndarray) -> np.ndarray:
     return (planes[0] + planes[1] + planes[2] + planes[3]) * np.float32(0.3)
 
 
-def _improved(flow: np.ndarray, before: np.ndarray, after: np.ndarray, down: np.ndarray, across: np.ndarray) -> np.ndarray:
+def _improved(
+    flow: np.ndarray, before: np.ndarray, after: np.ndarray, down: np.ndarray, across: np.ndarray
+) -> np.ndarray:
     both, change = before + after, after - before
     dx, dy = np.zeros_like(both), np.zeros_like(both)
     dx[..., 1:-1], dy[:, 1:-1] = (both[..., 2:] - both[..., :-2]) * 0.5, (both[:, 2:] - both[:, :-2]) * 0.5

@@ -43,14 +43,16 @@ def calibrated(edges: np.ndarray, pictures: np.ndarray, backend: Backend) -> np.
     on_outline = edges[:, rows.ON_OUTLINE] > 0
 
     def move(pictures: np.ndarray, limit: np.ndarray | float) -> np.ndarray:
-        found = np.array([backend.refine.refine(*view, state, (1, 1), (0, 0), 0, 1)[1] for view in zip(pictures, edges)])
+        found = np.array(
+            [backend.refine.refine(*view, state, (1, 1), (0, 0), 0, 1)[1] for view in zip(pictures, edges)]
+        )
         offsets = found[:, rows.OFFSET] * (np.abs(found[:, rows.OFFSET]) < limit)
         edges[:, rows.X : rows.Y + 1] += offsets[:, None] * edges[:, rows.NORMAL_X : rows.NORMAL_Y + 1]
         return found[:, rows.STEP]
 
     if on_outline.any():
         move(silhouette(pictures), 3.0 * on_outline)
-    move(pictures, np.where(on_outline, 0.6, 2.5))
+    move(pictures, np.where(on_outline, 0.9, 2.5))
     steps = move(pictures, 0.3)
     edges[:, rows.CONTRAST] = steps * ~on_outline
     edges[:, rows.WEIGHT] *= on_outline | (steps > 0)
@@ -62,7 +64,7 @@ def _edge_probes(stack: ViewStack) -> np.ndarray:
     slopes = np.where(inner, stack.slopes, stack.outline * np.float32(80))
     strength = np.abs(slopes)
     # Inner edges must peak in the picture itself, not merely where the mask cuts a slope off.
-    ridges = _ridges(stack.slopes, inner) | _ridges(stack.outline, ~inner)
+    ridges = _ridges(stack.slopes, inner, 0.6) | _ridges(stack.outline, ~inner, 0.1)
     density = np.full(ridges.shape, 1e-12, np.float32)
     density[ridges] = np.where(inner[ridges], 1, OUTLINE_SHARE) / (1 + (FAINT_SLOPE / strength[ridges]) ** 2) ** 2
     places = _in_leaves(_spread(density, PROBES))
@@ -77,10 +79,10 @@ def _edge_probes(stack: ViewStack) -> np.ndarray:
     return edges
 
 
-def _ridges(slopes: np.ndarray, where: np.ndarray) -> np.ndarray:
+def _ridges(slopes: np.ndarray, where: np.ndarray, least: float) -> np.ndarray:
     """Where the gradient is larger than at both neighbours along it."""
     strength = np.abs(slopes).ravel()
-    at = np.flatnonzero((strength > 0.1) & where.ravel())
+    at = np.flatnonzero((strength > least) & where.ravel())
     unit = slopes.ravel()[at] / strength[at] * 1.3
     step = np.rint(unit.imag).astype(int) * slopes.shape[2] + np.rint(unit.real).astype(int)
     result = np.zeros(slopes.size, bool)

@@ -53,7 +53,9 @@ def tiling(extent: Pair, window: Pair, anchor: Pair, planes: int, exact: bool) -
     return [Tile((height, width), top, left, down, across) for top, down in rows for left, across in columns]
 
 
-def transformed(planes: Sequence[np.ndarray], tile: Tile, backend: Backend, into: np.ndarray | None = None) -> np.ndarray:
+def transformed(
+    planes: Sequence[np.ndarray], tile: Tile, backend: Backend, into: np.ndarray | None = None
+) -> np.ndarray:
     """The spectra of one tile of float32 (h, w) planes, taken as zero outside, as the `spectra` kernels lay them out.
 
     With `into`, they replace the last planes of those spectra.
@@ -95,7 +97,7 @@ class SlidingBasis:
         space, unit = self.backend.fourier.workspace(shape, 1, False), 1 / (shape[0] * shape[1])
         space.source.fill(0)
         for pair in self.basis[0::2] + 1j * self.basis[1::2]:
-            spectrum = np.empty((shape[0], shape[1] // 16, self.planes, 32), np.float32)
+            spectrum: np.ndarray = np.empty((shape[0], shape[1] // 16, self.planes, 32), np.float32)
             for number, plane in enumerate(pair):
                 space.source.view(np.complex64)[rows[:, None], columns] = plane
                 space.run(0)
@@ -129,7 +131,9 @@ class SlidingBasis:
             spectrum = transformed(planes, tile, self.backend)
             for pair in range(self.pairs):  # one at a time, so that it is still in the cache
                 self.backend.correlation.mix(
-                    self.project_tile(spectrum, tile, slice(pair, pair + 1)), np.eye(2, dtype=np.float32),
-                    scales[tile.rows, tile.columns], result[2 * pair : 2 * pair + 2, tile.rows, tile.columns],
+                    self.project_tile(spectrum, tile, slice(pair, pair + 1)),
+                    np.eye(2, dtype=np.float32),
+                    scales[tile.rows, tile.columns],
+                    result[2 * pair : 2 * pair + 2, tile.rows, tile.columns],
                 )
         return result[: self.size]

@@ -38,6 +38,7 @@ def symmetry_of(words: np.ndarray, backend: Backend) -> Symmetry | None:
     planes = backend.pixels.remap(words[None], points.real.copy(), points.imag.copy()).reshape(4, -1, RAYS)
     colours = planes[:3, planes[3] > 127]
     contrast = max(float(np.ptp(colours, axis=1).max()), 64) if colours.size else 255
+    planes[:3] -= colours.mean(axis=1)[:, None, None] if colours.size else 0
     # Colours count well inside the outline, beyond the reach of the backdrop.
     planes[:3] *= np.clip(ndi.minimum_filter(planes[3], 3, mode=("nearest", "wrap")) / 128 - 1, 0, 1) / contrast
     planes[3] /= 255

@@ -25,12 +25,14 @@ class CoarseSpace(NamedTuple):
 def coarse_space(
     stack: ViewStack, lattice: np.ndarray, reach: tuple[int, int], pool: int, backend: Backend
 ) -> CoarseSpace:
-    """`lattice` has a row (view, scale, radians) per template, ordered by view; `reach` bounds them about the centre."""
+    """`lattice` has a row (view, scale, radians) per template, ordered by view; `reach` bounds them all."""
     width, height = (2 * int(np.ceil(side / pool + 0.5)) + 1 for side in reach)
-    templates = np.concatenate([
-        _features(stack, view, lattice[lattice[:, 0] == view], (height, width), pool, backend)
-        for view in np.unique(lattice[:, 0]).astype(int)
-    ])
+    templates = np.concatenate(
+        [
+            _features(stack, view, lattice[lattice[:, 0] == view], (height, width), pool, backend)
+            for view in np.unique(lattice[:, 0]).astype(int)
+        ]
+    )
     flat = templates.reshape(len(templates), -1)
     directions, energies = leading_directions(flat, MOST_EIGENIMAGES if np.ptp(lattice[:, 2]) else EIGENIMAGES)
     count = max(EIGENIMAGES, int(np.searchsorted(energies.cumsum(), ENERGY * np.einsum("ij,ij", flat, flat))) + 1)

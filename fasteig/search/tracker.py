@@ -10,7 +10,7 @@ from ..checks import number, whole_number
 from ..geometry import rescaled
 from ..images import Encoding
 from .appearance import Placement
-from .cascade import matched
+from .cascade import matched, start_of
 from .competition import Competition
 from .detection import Detection, Detections
 from .detector import Detector
@@ -18,10 +18,11 @@ from .engine import EigenSearch, match_of
 from .evidence import Hypothesis, evidence_for, weighed
 from .frame import Frame
 from .request import Match
+from .viewpoint import climbed
 
 # Where to look for an object that is not where it was heading, in pixels of its working size.
 AROUND = np.array([(x, y) for x in (-6, 0, 6) for y in (-6, 0, 6)], np.int32)
-STEADY = 0.8  # of its last evidence: an object that keeps this much is simply followed
+STEADY, FADING = 0.8, 0.6  # of its last evidence: an object that keeps this much is simply followed; or is in doubt
 
 
 @dataclass
@@ -61,7 +62,12 @@ class Tracker:
     """
 
     def __init__(
-        self, detector: Detector, *, max_missed: int = 30, search_every: int = 10, smoothing: float = 0.0,
+        self,
+        detector: Detector,
+        *,
+        max_missed: int = 30,
+        search_every: int = 10,
+        smoothing: float = 0.0,
         min_score: Any = None,
     ) -> None:
         if not isinstance(detector, Detector):
@@ -83,7 +89,12 @@ class Tracker:
         self._tracks = []
 
     def update(
-        self, frame: Any, roi: Any = None, ignore: Any = None, *, channels: str | None = None,
+        self,
+        frame: Any,
+        roi: Any = None,
+        ignore: Any = None,
+        *,
+        channels: str | None = None,
         white_level: float | None = None,
     ) -> Detections:
         """The objects in sight in the next frame, best first. The arguments are those of `Detector.detect`."""
@@ -93,20 +104,21 @@ class Tracker:
         part, origin = detector._part(whole, roi)
         in_sight = [track for track in self._tracks if not track.missed]
         self._since_search += 1
-        due = self._since_search >= self.search_every or whole.pixels.shape != self._shape or not in_sight
+        due = self._since_search >= self.search_every or not in_sight
+        can_follow = isinstance(detector._engine, EigenSearch) and whole.pixels.shape == self._shape
         self._shape = whole.pixels.shape
-        can_follow = isinstance(detector._engine, EigenSearch)
 
         found = self._followed(in_sight, part, origin) if can_follow and not due else {}
-        if not found or len(found) < len(in_sight):
-            part, origin = detector._part(detector._frame(frame, encoding, ignore), roi) if found else (part, origin)
+        if not found or any(_fading(track, found.get(track.identity)) for track in in_sight):
             part.threads, self._since_search = detector.threads, 0
             matches = [_shifted(match, *origin) for match in detector._engine.search(part, self._scores, None)]
             # An object that the search missed may still be where it was.
             lost = [track for track in in_sight if not any(_gap(track, match) < 0.5 for match in matches)]
             if can_follow and lost:
                 rescued = self._followed(lost, part, origin) if due else found
-                matches += [rescued[t.identity] for t in lost if t.identity in rescued and _apart(rescued[t.identity], matches)]
+                matches += [
+                    rescued[t.identity] for t in lost if t.identity in rescued and _apart(rescued[t.identity], matches)
+                ]
             found = self._assigned(matches)
         return Detections(self._advanced(found, whole, encoding), (whole.height, whole.width), detector._names)
 
@@ -118,11 +130,13 @@ class Tracker:
             band = track.match.source.band
             x, y = ((side + 12) << band.level for side in band.reach)
             box, members = [int(at.real) - x, int(at.imag) - y, int(at.real) + x, int(at.imag) + y], [n]
-            for other in [g for g in groups if g[0][0] < box[2] and box[0] < g[0][2] and g[0][1] < box[3] and box[1] < g[0][3]]:
+            for other in [
+                g for g in groups if g[0][0] < box[2] and box[0] < g[0][2] and g[0][1] < box[3] and box[1] < g[0][3]
+            ]:
                 groups.remove(other)
                 box, members = [*map(min, box[:2], other[0][:2]), *map(max, box[2:], other[0][2:])], members + other[1]
             groups.append((box, members))
-        found = {}
+        found: dict[int, Match] = {}
         for (x0, y0, x1, y1), members in groups:
             unit = 2 << max(tracks[n].match.source.band.level for n in members)
             left, top = max(x0, 0) // unit * unit, max(y0, 0) // unit * unit
@@ -155,8 +169,10 @@ class Tracker:
             step = (complex(now.x, now.y) - track.place) / (track.missed + 1)
             x, y, scale, radians = track.shown
             track.shown = Placement(
-                now.x + keep * (x + track.velocity.real - now.x), now.y + keep * (y + track.velocity.imag - now.y),
-                now.scale + keep * (scale - now.scale), now.radians + keep * math.remainder(radians - now.radians, math.tau),
+                now.x + keep * (x + track.velocity.real - now.x),
+                now.y + keep * (y + track.velocity.imag - now.y),
+                now.scale + keep * (scale - now.scale),
+                now.radians + keep * math.remainder(radians - now.radians, math.tau),
             )
             track.velocity += (1 - keep) * 0.6 * (step - track.velocity)
             track.match, track.missed = match, 0
@@ -164,6 +180,11 @@ class Tracker:
             detections[-1].track_id = track.identity
         self._tracks = [track for track in self._tracks if track.missed <= self.max_missed]
         return sorted(detections, key=lambda detection: -detection.score)
+
+
+def _fading(track: Track, match: Match | None) -> bool:
+    """A sudden loss of evidence may be a part of the object taken for the whole, so it calls for a search."""
+    return match is None or match.source.evidence < FADING * track.match.source.evidence
 
 
 def _shifted(match: Match, x: int, y: int) -> Match:
@@ -177,13 +198,11 @@ def _refound(last: Hypothesis, at: complex, frame: Frame) -> tuple[Hypothesis, b
     x, y = rescaled(at.real, 0.5**band.level), rescaled(at.imag, 0.5**band.level)
     best = weighed(band, frame, last.view, (x, y, scale, radians), last.rarity)
     if best.evidence >= STEADY * last.evidence and last.evidence > 1.5:
-        return best, not band.links[last.view]
+        return climbed(best, frame), True
     places = AROUND + np.array([round(x), round(y)], np.int32)
     choices = band.lattice.neighbours[[band.lattice.nearest(last.view, scale, radians)] * len(places)]
     scores, found = matched(band, frame, places, choices, 2)
-    column, row, choice = found[scores.argmax()].tolist()
-    view, scale, radians = band.lattice.rows[choice].tolist()
-    other = weighed(band, frame, int(view), (column, row, scale, radians), last.rarity)
+    other = weighed(band, frame, *start_of(band, *found[scores.argmax()].tolist()), last.rarity)
     return max(best, other, key=lambda hypothesis: hypothesis.evidence), False
 
 

@@ -98,7 +98,10 @@ def split_in_two(
         mask = minimum_cut(_errors(image, back) - _errors(image, front), smoothness, smoothness)
         # The two layers share no pixel, so the joint L1 fit falls into two.
         inside = _per_value(mask, image)
-        front, back = foreground.fitted_l1(pixels, inside, front, backend), background.fitted_l1(pixels, ~inside, back, backend)
+        front, back = (
+            foreground.fitted_l1(pixels, inside, front, backend),
+            background.fitted_l1(pixels, ~inside, back, backend),
+        )
         if np.count_nonzero(mask != before) <= SETTLED * np.count_nonzero(mask):
             break
     return Layers(mask, front.reshape(image.shape), back.reshape(image.shape), rounds)
@@ -118,7 +121,11 @@ def _checked(image: Any, **spaces: Any) -> tuple[np.ndarray, list[Space]]:
 
 
 def algorithm_a(
-    image: Any, foreground: Eigenspace, background: Eigenspace, smoothness: float | None = None, *,
+    image: Any,
+    foreground: Eigenspace,
+    background: Eigenspace,
+    smoothness: float | None = None,
+    *,
     backend: str = "compiled",
 ) -> Layers:
     """Split an image made of two mutually occluding layers, each from its own eigenspace, and reconstruct both.

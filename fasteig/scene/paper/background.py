@@ -65,8 +65,12 @@ class PaperBackground(NamedTuple):
         return mask, [box] if box else [], partial(np.multiply, layers.background[..., None], np.float32(255))
 
     def arrays(self) -> dict[str, Any]:
-        return {"mean": self.mean, "components": self.components, "deviations": self.deviations,
-                "constants": np.array([self.error, self.variance])}
+        return {
+            "mean": self.mean,
+            "components": self.components,
+            "deviations": self.deviations,
+            "constants": np.array([self.error, self.variance]),
+        }
 
     @classmethod
     def read(cls, archive: Archive, shape: tuple[int, int]) -> "PaperBackground":

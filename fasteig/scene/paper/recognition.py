@@ -56,14 +56,15 @@ class ObjectSpace:
         return self._judged(layers, image, open_share * (scale / self.zoom) ** 2 / left, x, y, scale)
 
     def _judged(self, layers: Layers, image: np.ndarray, shares: np.ndarray, x: float, y: float, scale: float) -> Fit:
-        """Goodness: the mean quality of the reconstruction over the object, times the share of R that it explains."""
+        """Goodness: the squared mean quality of the object's reconstruction, times the share of R explained."""
         assert layers.foreground is not None
         products = np.einsum("nhw,hw->n", self.images, layers.foreground)
         energies = np.einsum("nhw,nhw->n", self.images, self.images) + 1e-9
         view = int((products / np.sqrt(energies)).argmax())
         quality = layers.mask * 0.5 ** (((image - layers.foreground) / self.settings.sigma) ** 2)
         explained = layers.mask & self.masks[view]
-        goodness = float(quality[self.masks[view]].sum() / max(self.masks[view].sum(), 1) * min(shares[explained].sum(), 1))
+        mean_quality = quality[self.masks[view]].sum() / max(self.masks[view].sum(), 1)
+        goodness = float(mean_quality**2 * min(shares[explained].sum(), 1))
         return Fit(goodness, x, y, scale, view, float(np.clip(products[view] / energies[view], 0.2, 5)), explained)
 
     def starts(self, box: tuple[int, int, int, int]) -> list[tuple[float, float, float]]:
@@ -117,9 +118,15 @@ class Recogniser:
     ) -> tuple[list[Detection], np.ndarray, list[int]]:
         """Detections, best first; labels; and the order in which they were peeled off."""
         default, names = self.settings.least_goodness, [space.model.name for space in self.spaces]
-        least = [number(v, "min_score", 0, 1) for v in per_model(default if min_score is None else min_score, names, default, "min_score")]
+        least = [
+            number(v, "min_score", 0, 1)
+            for v in per_model(default if min_score is None else min_score, names, default, "min_score")
+        ]
         remaining, box = parts.mask.copy(), parts.boxes[0] if parts.boxes and parts.known_room else None
-        pictures = with_depth(frame.pixels[..., :3], 1)[..., 0] | np.rint(parts._empty()[..., 0]).clip(0, 255).astype(np.uint32) << 8
+        pictures = (
+            with_depth(frame.pixels[..., :3], 1)[..., 0]
+            | np.rint(parts._empty()[..., 0]).clip(0, 255).astype(np.uint32) << 8
+        )
         peeled: list[tuple[Detection, np.ndarray]] = []
         while box and len(peeled) < MAX_OBJECTS:
             stack, left = pictures | remaining * np.uint32(0xFF0000), int(np.count_nonzero(remaining))
@@ -130,10 +137,16 @@ class Recogniser:
                 break
             fit, space = max(fits, key=lambda pair: pair[0].goodness)
             matrix = inverse(space.matrix(fit.x, fit.y, fit.scale))[None]
-            explained = self.backend.pixels.warp(fit.explained * np.uint32(0xFF000000), matrix, *remaining.shape)[0] >= 2**31
+            explained = (
+                self.backend.pixels.warp(fit.explained * np.uint32(0xFF000000), matrix, *remaining.shape)[0] >= 2**31
+            )
             peeled.append((Detection(space.match(fit, frame.colour), frame, (0, 0), encoding, False), explained))
             remaining &= ~explained
-            box = bounding_box(remaining) if np.count_nonzero(remaining) >= self.settings.remaining * remaining.size else None
+            box = (
+                bounding_box(remaining)
+                if np.count_nonzero(remaining) >= self.settings.remaining * remaining.size
+                else None
+            )
 
         ranks = sorted(range(len(peeled)), key=lambda n: -peeled[n][0].score)
         labels = -remaining.astype(np.int32)

@@ -25,7 +25,7 @@ class SceneSettings:
     remaining: float = 0.02
     smoothness: float = 0.04
     sigma: float = 0.08
-    least_goodness: float = 0.05
+    least_goodness: float = 0.01
     working_size: int = 48
 
     def __post_init__(self) -> None:

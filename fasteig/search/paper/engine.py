@@ -36,7 +36,9 @@ def measures(tree: Quadtree, grey: np.ndarray) -> np.ndarray:
     for tile in tree.basis.tiles((height, width)):
         projections = tree.basis.project_tile(transformed([grey], tile, backend), tile)
         padded[1:-1, 1:-1][tile.rows, tile.columns] = backend.measure.squared_lengths(projections)
-        energy[tile.rows, tile.columns] = tree.window_sums.project_tile(transformed([squared], tile, backend), tile)[0, :, ::2]
+        energy[tile.rows, tile.columns] = tree.window_sums.project_tile(transformed([squared], tile, backend), tile)[
+            0, :, ::2
+        ]
     padded[[0, -1]] = padded[:, [0, -1]] = 0
     maps = backend.measure.measures(padded, energy, tree.settings.rho, BLACK**2 * np.count_nonzero(tree.window))
     maps[1:, [0, -1]] = maps[1:, :, [0, -1]] = 0  # no second derivative there

@@ -1,6 +1,6 @@
 """The constants of the quadtree paper."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ...checks import number, whole_number
@@ -46,4 +46,4 @@ class QuadtreeSettings:
     @classmethod
     def for_clutter(cls, **changes: Any) -> "QuadtreeSettings":
         """Section 3.3.2: the search window, acceptance at 0.35 and 1,000 candidates."""
-        return cls(**{"search_window": True, "acceptance": 0.35, "candidates": 1000} | changes)
+        return replace(cls(search_window=True, acceptance=0.35, candidates=1000), **changes)

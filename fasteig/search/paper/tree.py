@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +19,12 @@ from .settings import QuadtreeSettings
 
 SIZE_STEP = 0.05
 MAX_TRAINING_PIXELS = 400_000_000
-STATES = {layout.SKIPPED: "skipped", layout.UNDECIDED: "undecided", layout.ACCEPTED: "accepted", layout.REJECTED: "rejected"}
+STATES = {
+    layout.SKIPPED: "skipped",
+    layout.UNDECIDED: "undecided",
+    layout.ACCEPTED: "accepted",
+    layout.REJECTED: "rejected",
+}
 
 
 @dataclass(frozen=True)
@@ -36,7 +42,10 @@ class Cell:
 
 def training_sizes(scales: Range, settings: QuadtreeSettings) -> np.ndarray:
     middle = sum(scales) / 2
-    low, high = min(scales[0], middle * (1 - settings.size_variation)), max(scales[1], middle * (1 + settings.size_variation))
+    low, high = (
+        min(scales[0], middle * (1 - settings.size_variation)),
+        max(scales[1], middle * (1 + settings.size_variation)),
+    )
     return np.linspace(low, high, 1 + 2 * math.ceil((high - low) / middle / SIZE_STEP / 2 - 1e-6))
 
 
@@ -114,8 +123,11 @@ class Quadtree:
             )
         images, masks = training_images(model, self.sizes, self.pivots, 2 ** (settings.levels - 1), backend)
         self.shape = height, width = images.shape[2:]
-        self.window = masks.all(axis=(0, 1)) if settings.search_window else np.ones(self.shape, bool)
-        images, masks = (images * self.window).reshape(-1, height, width), (masks & self.window).reshape(-1, height, width)
+        self.window: Any = masks.all(axis=(0, 1)) if settings.search_window else np.ones(self.shape, bool)
+        images, masks = (
+            (images * self.window).reshape(-1, height, width),
+            (masks & self.window).reshape(-1, height, width),
+        )
         self.areas = masks.sum(axis=(1, 2)).reshape(len(self.sizes), -1)
 
         weights, self.places = interpolation(model, settings.interpolation)
@@ -123,7 +135,10 @@ class Quadtree:
         self.owners = np.tile(nearest, len(self.sizes))
         nodes, points = (4**settings.levels - 1) // 3, len(self.owners)
         self.bases = np.zeros((settings.levels, count * height * width), np.float32)
-        self.centres, self.manifolds = np.zeros((nodes, count), np.float32), np.zeros((nodes, count, points), np.float32)
+        self.centres, self.manifolds = (
+            np.zeros((nodes, count), np.float32),
+            np.zeros((nodes, count, points), np.float32),
+        )
         self.shares, self.kept = np.zeros((nodes, points), np.float32), np.zeros(nodes, np.uint8)
         for node, (level, number, area) in enumerate(self.nodes()):
             rows = images[:, *area].reshape(len(images), -1).astype(np.float64)
@@ -133,7 +148,9 @@ class Quadtree:
             if len(basis) == count:  # footnote 3
                 self.kept[node], self.centres[node] = 1, basis @ mean
                 self.bases[level].reshape(4**level, -1)[number] = basis.ravel()
-                self.manifolds[node] = (weights @ (rows @ basis.T).reshape(len(self.sizes), -1, count)).reshape(-1, count).T
+                self.manifolds[node] = (
+                    (weights @ (rows @ basis.T).reshape(len(self.sizes), -1, count)).reshape(-1, count).T
+                )
                 self.shares[node] = masks[:, *area].mean(axis=(1, 2)).reshape(len(self.sizes), -1)[:, nearest].ravel()
         if not self.kept[0]:
             raise ValueError(
@@ -159,8 +176,17 @@ class Quadtree:
 
     def descend(self, window: np.ndarray) -> tuple[int, np.ndarray, np.ndarray, np.ndarray]:
         return self.backend.quadtree.verdict(
-            window, self.bases, self.centres, self.manifolds, self.lengths, self.shares, self.kept, self.owners,
-            len(self.model), (self.settings.acceptance, self.settings.rejection), self.needed,
+            window,
+            self.bases,
+            self.centres,
+            self.manifolds,
+            self.lengths,
+            self.shares,
+            self.kept,
+            self.owners,
+            len(self.model),
+            (self.settings.acceptance, self.settings.rejection),
+            self.needed,
         )
 
     def cells(self, states: np.ndarray, distances: np.ndarray, left: int, top: int) -> list[Cell]:

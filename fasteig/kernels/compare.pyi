@@ -1,0 +1,13 @@
+import numpy as np
+
+def compare_views(
+    words: np.ndarray,
+    colour: bool,
+    state: tuple[float, ...],
+    grid: np.ndarray,
+    brightness: np.ndarray,
+    chromas: np.ndarray,
+    views: np.ndarray,
+) -> tuple[float, np.ndarray, np.ndarray]: ...
+def edge_evidence(probes: np.ndarray, found: np.ndarray, gain: float, colour: bool) -> tuple[float, float]: ...
+def claim(words: np.ndarray, xs: np.ndarray, ys: np.ndarray, radius: float) -> None: ...

@@ -1,0 +1,3 @@
+import numpy as np
+
+def visibility(seen: np.ndarray, own: np.ndarray, core: np.ndarray, gain: float, colour: bool) -> np.ndarray: ...
