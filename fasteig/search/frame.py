@@ -53,7 +53,7 @@ class Frame:
         if self.deadline == math.inf:
             return spread(function, items, self.threads)
         reserve = max(self.deadline - time.perf_counter(), 0) * (1 - share)
-        results = spread(
+        results: list[Any] = spread(
             lambda n: None if n and self.late(reserve) else function(items[n]), range(len(items)), self.threads
         )
         return list(takewhile(lambda result: result is not None, results))

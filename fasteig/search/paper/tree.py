@@ -124,10 +124,9 @@ class Quadtree:
         images, masks = training_images(model, self.sizes, self.pivots, 2 ** (settings.levels - 1), backend)
         self.shape = height, width = images.shape[2:]
         self.window: Any = masks.all(axis=(0, 1)) if settings.search_window else np.ones(self.shape, bool)
-        images, masks = (
-            (images * self.window).reshape(-1, height, width),
-            (masks & self.window).reshape(-1, height, width),
-        )
+        images *= self.window
+        masks &= self.window
+        images, masks = images.reshape(-1, height, width), masks.reshape(-1, height, width)
         self.areas = masks.sum(axis=(1, 2)).reshape(len(self.sizes), -1)
 
         weights, self.places = interpolation(model, settings.interpolation)

@@ -1,0 +1,62 @@
+"""pytest-benchmark timings: each kernel beside its twin, each operation and command, and `detect` beside LINE-2D."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from recording import KERNELS, recording
+from timings import workloads
+from timings.workloads import SIZES
+
+import fasteig
+from fasteig.backends import Backend
+
+sys.path.append(str(Path(__file__).parent / "suites"))
+
+
+@pytest.fixture(scope="module")
+def calls():
+    """Arguments from real work, so that the timings are of the sizes that matter."""
+    small, names = SIZES["small"], ("detect_and_restore", "detect_as_published", "parse", "train_background")
+    prepared = [workloads.OPERATIONS[name](small) for name in names]
+    detector = fasteig.Detector(workloads.model(small), threads=1)
+    with recording() as record:
+        for call in prepared:
+            call()
+        fasteig.Detector(workloads.model(small), threads=1)
+        detector.detect(np.hstack([workloads.views(small).images[n, :, 28:100] for n in (0, 9, 18)]))
+        fasteig.match_templates(workloads.frame(small)[:120, :160], workloads.views(small).images[:4, ::4, ::4])
+    return record.longest
+
+
+@pytest.mark.parametrize("backend", ["compiled", "reference"])
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_kernel(benchmark, calls, kernel, backend):
+    family, name = kernel.split(".")
+    benchmark.group = kernel
+    benchmark(getattr(getattr(Backend.named(backend), family), name), *calls[kernel][1])
+
+
+@pytest.mark.parametrize("size", SIZES)
+@pytest.mark.parametrize("operation", workloads.OPERATIONS)
+def test_operation(benchmark, operation, size):
+    benchmark.group = f"operations, {size}"
+    benchmark(workloads.OPERATIONS[operation](SIZES[size]))
+
+
+@pytest.mark.parametrize("size", SIZES)
+@pytest.mark.parametrize("command", [*workloads.COMMANDS, "cold-start"])
+def test_process(benchmark, command, size):
+    benchmark.group = f"processes, {size}"
+    benchmark.pedantic(workloads.python(SIZES[size], *workloads.process(command)), rounds=3, warmup_rounds=1)
+
+
+@pytest.mark.parametrize("method", ["fasteig", "line2d"])
+def test_detect_beside_line2d(benchmark, method):
+    from data import Views
+    from methods import DETECTORS, Search
+
+    find = DETECTORS[method]([Views(*workloads.views(SIZES["small"]))], Search((0.9, 1.1)))
+    benchmark.group = "detect beside LINE-2D"
+    benchmark(find, workloads.frame(SIZES["small"]))
