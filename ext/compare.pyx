@@ -238,8 +238,8 @@ def edge_evidence(const float[:, ::1] probes, const float[:, ::1] found, float g
             or found.shape[1] != PROBES):
         raise ValueError("edge_evidence was given arrays that do not fit together")
     cdef float out[2]
-    with nogil:
-        weigh_edges(&probes[0, 0], &found[0, 0], gain, colour, out)
+    # A microsecond's work: handing over the GIL would cost more.
+    weigh_edges(&probes[0, 0], &found[0, 0], gain, colour, out)
     return out[0], out[1]
 
 

@@ -9,24 +9,33 @@ cdef enum:
     BLOCK = 64
 
 
-cdef hot add_squares(const float *pairs, Py_ssize_t width, floats_out out) noexcept nogil:
+cdef hot add_row(const float *pairs, Py_ssize_t width, floats_out out) noexcept nogil:
     cdef Py_ssize_t x
     for x in range(width):
         out[x] += pairs[2 * x] * pairs[2 * x] + pairs[2 * x + 1] * pairs[2 * x + 1]
 
 
-def squared_lengths(const float[:, :, :] projections):
-    """(pairs, h, 2 * w) projections, two to a complex number, -> (h, w) sums of their squares."""
-    cdef Py_ssize_t pair, y, height = projections.shape[1], width = projections.shape[2] // 2
-    if width == 0 or projections.strides[2] != sizeof(float):
-        raise ValueError("projections need contiguous rows")
-    result = np.zeros((height, width), np.float32)
-    cdef float[:, ::1] out = result
+cdef hot add_up(const float *values, Py_ssize_t count, floats_out total) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef float row = 0
+    for i in range(count):
+        row += values[i]
+    total[0] += row
+
+
+def add_squares(const float[:, :, :] projections, float[:, :] out):
+    """Add to `out` (h, w) the squares of (pairs, h, 2 * w) projections, two to a complex number; returns its mean."""
+    cdef Py_ssize_t pair, y, height = out.shape[0], width = out.shape[1]
+    cdef float total = 0
+    if (height * width == 0 or projections.shape[1] != height or projections.shape[2] != 2 * width
+            or projections.strides[2] != sizeof(float) or (width > 1 and out.strides[1] != sizeof(float))):
+        raise ValueError("add_squares was given arrays that do not fit together")
     with nogil:
-        for pair in range(projections.shape[0]):
-            for y in range(height):
-                add_squares(&projections[pair, y, 0], width, &out[y, 0])
-    return result
+        for y in range(height):
+            for pair in range(projections.shape[0]):
+                add_row(&projections[pair, y, 0], width, &out[y, 0])
+            add_up(&out[y, 0], width, &total)
+    return total / (height * width)
 
 
 cdef hot best_of_block(
@@ -128,8 +137,8 @@ cdef hot mark_peaks(
         marks[x] = row[x + 1] if (row[x + 1] > before) & (row[x + 1] >= after) else f(0)
 
 
-def peaks(const float[:, ::1] scores):
-    """Rows and columns of the positive local maxima, in reading order; no two are adjacent."""
+cdef peaks(const float[:, ::1] scores):
+    # Rows and columns of the positive local maxima, in reading order; no two are adjacent.
     cdef Py_ssize_t y, x, count = 0, height = scores.shape[0], width = scores.shape[1]
     result = np.empty((2, ((height + 1) // 2) * ((width + 1) // 2) + 1), np.intp)
     cdef Py_ssize_t[:, ::1] out = result
@@ -200,13 +209,12 @@ def best_peaks(const float[:, ::1] scores, const float[:, :, :] projections, Py_
     cdef float[::1] best = result[0]
     cdef int32_t[:, ::1] places = result[1]
     cdef float[:, ::1] coefficients = result[2]
-    with nogil:
-        for i in range(count):
-            y = found[0, order[i]]
-            x = found[1, order[i]]
-            best[i] = scores[y, x]
-            places[i, 0] = left + x
-            places[i, 1] = top + y
-            for k in range(coefficients.shape[1]):
-                coefficients[i, k] = projections[k // 2, y, 2 * x + k % 2]
+    for i in range(count):
+        y = found[0, order[i]]
+        x = found[1, order[i]]
+        best[i] = scores[y, x]
+        places[i, 0] = left + x
+        places[i, 1] = top + y
+        for k in range(coefficients.shape[1]):
+            coefficients[i, k] = projections[k // 2, y, 2 * x + k % 2]
     return result

@@ -105,28 +105,37 @@ def test_colour_bins_and_tint(shape, colour):
 
 @pytest.mark.parametrize("corner", [(0, 0), (-5, -70), (3, 9), (-40, 0), (0, 200)])
 def test_load(corner):
-    plane = np.random.default_rng(3).random((19, 45), np.float32)
-    fast, plain = np.ones((2, 32, 104), np.float32)
-    FAST.spectra.load(plane, *corner, fast)
-    PLAIN.spectra.load(plane, *corner, plain)
+    planes = np.random.default_rng(3).random((2, 19, 45), np.float32)
+    fast, plain = np.ones((2, 2, 32, 104), np.float32)
+    FAST.spectra.load(planes, *corner, fast)
+    PLAIN.spectra.load(planes, *corner, plain)
     assert_array_equal(fast, plain)
 
 
-@pytest.mark.parametrize(("name", "dtype"), [("multiply", np.float32), ("multiply_compact", np.int16)])
+@pytest.mark.parametrize("dtype", [np.float32, np.int16])
 @pytest.mark.parametrize("planes", [1, 5])
-def test_interleave_and_multiply(name, dtype, planes):
+def test_interleave_and_multiply(dtype, planes):
     rng, results = np.random.default_rng(4), []
-    spectra, basis = (
-        rng.normal(size=(planes, 7, 104)).astype(np.float32),
-        rng.normal(0, 900, (7, 96 * planes)).astype(dtype),
-    )
+    maps = rng.normal(size=(planes, 7, 104)).astype(np.float32)
+    bases = rng.normal(0, 900, (2, 7, 96 * planes)).astype(dtype)
     for backend in (FAST, PLAIN):
-        frame, out = np.empty((7, 3, planes, 32), np.float32), np.zeros((7, 104), np.float32)
-        for number, spectrum in enumerate(spectra):
-            backend.spectra.interleave(spectrum, number, frame)
-        getattr(backend.spectra, name)(frame, basis, 1e-3, out)
+        frame, out = np.empty((7, 3, planes, 32), np.float32), np.zeros((3, 7, 104), np.float32)
+        backend.spectra.interleave(maps, frame)
+        backend.spectra.interleave(2 * maps[:1], frame)
+        backend.spectra.multiply(frame, bases, np.float32([1e-3, 2e-3]), out)
         results.append(out)
     assert_allclose(*results, atol=1e-5)
+
+
+@pytest.mark.parametrize("inverse", [False, True])
+def test_fourier(inverse):
+    maps, results = np.random.default_rng(0).normal(size=(2, 48, 160)).astype(np.float32), []
+    for backend in (FAST, PLAIN):
+        space = backend.fourier.workspace((48, 80), 2, 3, inverse)
+        space.source[..., :160] = maps
+        space.run(1)
+        results.append(space.targets[2:4, :, :160])
+    assert_allclose(*results, atol=1e-4)
 
 
 @shapes
@@ -134,7 +143,8 @@ def test_manifold_and_peaks(shape):
     rng = np.random.default_rng(5)
     projections = rng.normal(size=(3, shape[0] + 2, 2 * shape[1] + 6)).astype(np.float32)[:, 1:-1, 2:-4]
     manifold = rng.normal(size=(70, 6)).astype(np.float32)
-    lengths, plain = both("measure", "squared_lengths", projections)
+    lengths, plain = np.ones((2, *shape), np.float32)
+    assert FAST.measure.add_squares(projections, lengths) == pytest.approx(PLAIN.measure.add_squares(projections, plain), rel=1e-5)
     assert_allclose(lengths, plain, rtol=1e-5)
     scores, plain = both("measure", "manifold_scores", projections, lengths, 3.0, manifold)
     assert_allclose(scores, plain, atol=1e-4)
@@ -148,7 +158,9 @@ def test_manifold_and_peaks(shape):
 @pytest.mark.parametrize("levels", [1, 3, 1000])
 def test_peaks_with_ties(shape, levels):
     scores = np.random.default_rng(6).integers(0, levels + 1, shape).astype(np.float32) - (levels > 1)
-    assert_array_equal(*both("measure", "peaks", scores))
+    projections = np.zeros((1, shape[0], 2 * shape[1]), np.float32)
+    for fast, plain in zip(*both("measure", "best_peaks", scores, projections, 10**6, 0, 0)):
+        assert_array_equal(fast, plain)
 
 
 @shapes
@@ -249,7 +261,7 @@ def test_normal_equations(size, count, dtype):
         lambda words, floats: FAST.pixels.warp(words[:0], np.zeros((1, 2, 3)), 2, 2),
         lambda words, floats: FAST.pixels.remap(words[None], floats, floats),
         lambda words, floats: FAST.features.edges(words, True, 3),
-        lambda words, floats: FAST.spectra.multiply(np.zeros((3, 1, 1, 32), np.float32), floats, 1, floats),
+        lambda words, floats: FAST.spectra.multiply(np.zeros((3, 1, 1, 32), np.float32), floats[None], floats[0], floats[None]),
         lambda words, floats: FAST.measure.measures(floats, floats, 0, 1),
         lambda words, floats: FAST.refine.refine(words, floats, (0, 0, 1, 0), (1, 1), (0, 0), 1, 1),
         lambda words, floats: FAST.compare.edge_evidence(floats, floats, 1, True),

@@ -7,8 +7,9 @@ def _coefficients(projections: np.ndarray) -> np.ndarray:
     return projections.reshape(pairs, height, -1, 2).transpose(1, 2, 0, 3).reshape(height, -1, 2 * pairs)
 
 
-def squared_lengths(projections: np.ndarray) -> np.ndarray:
-    return (_coefficients(projections).astype(float) ** 2).sum(axis=2).astype(np.float32)
+def add_squares(projections: np.ndarray, out: np.ndarray) -> float:
+    out += (_coefficients(projections).astype(float) ** 2).sum(axis=2)
+    return float(out.mean())
 
 
 def manifold_scores(projections: np.ndarray, lengths: np.ndarray, least: float, manifold: np.ndarray) -> np.ndarray:
@@ -21,7 +22,7 @@ def nearest_templates(coefficients: np.ndarray, transposed: np.ndarray, labels: 
     return labels[np.argsort(-(coefficients.astype(float) @ transposed), axis=1, kind="stable")[:, :count]]
 
 
-def peaks(scores: np.ndarray) -> np.ndarray:
+def _peaks(scores: np.ndarray) -> np.ndarray:
     padded, (height, width), highest = np.pad(scores, 1), scores.shape, scores > 0
     for y in range(3):
         for x in range(3):
@@ -33,7 +34,7 @@ def peaks(scores: np.ndarray) -> np.ndarray:
 def best_peaks(
     scores: np.ndarray, projections: np.ndarray, count: int, left: int, top: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    found = peaks(scores)
+    found = _peaks(scores)
     y, x = found[:, np.argsort(-scores[*found], kind="stable")[:count]]
     return scores[y, x], np.column_stack([x + left, y + top]).astype(np.int32), _coefficients(projections)[y, x]
 

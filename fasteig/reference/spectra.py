@@ -1,20 +1,20 @@
 import numpy as np
 
 
-def load(plane: np.ndarray, top: int, left: int, out: np.ndarray) -> None:
-    rows, columns = top + np.arange(len(out)), left + np.arange(out.shape[1] // 2)
-    padded = np.pad(plane, 1)
-    out.view(np.complex64)[...] = padded[np.ix_(rows.clip(-1, len(plane)) + 1, columns.clip(-1, plane.shape[1]) + 1)]
+def load(planes: np.ndarray, top: int, left: int, out: np.ndarray) -> None:
+    rows = (top + np.arange(out.shape[1])).clip(-1, planes.shape[1]) + 1
+    columns = (left + np.arange(out.shape[2] // 2)).clip(-1, planes.shape[2]) + 1
+    out.view(np.complex64)[...] = np.pad(planes, ((0, 0), (1, 1), (1, 1)))[:, rows[:, None], columns]
 
 
-def interleave(spectrum: np.ndarray, plane: int, out: np.ndarray) -> None:
-    runs = spectrum.view(np.complex64)[:, : 16 * out.shape[1]].reshape(len(out), -1, 16)
-    out[:, :, plane] = np.concatenate([runs.real, runs.imag], axis=2)
+def interleave(maps: np.ndarray, out: np.ndarray) -> None:
+    runs = np.moveaxis(maps.view(np.complex64)[..., : 16 * out.shape[1]].reshape(*maps.shape[:2], -1, 16), 0, 2)
+    out[:, :, -len(maps) :] = np.concatenate([runs.real, runs.imag], axis=3)
 
 
-def multiply(frame: np.ndarray, basis: np.ndarray, scale: float, out: np.ndarray) -> None:
-    first, second = (runs[..., :16] + 1j * runs[..., 16:].astype(float) for runs in (frame, basis.reshape(frame.shape)))
-    out.view(np.complex64)[:, : 16 * frame.shape[1]] = scale * (first * second).sum(axis=2).reshape(len(out), -1)
-
-
-multiply_compact = multiply
+def multiply(frame: np.ndarray, bases: np.ndarray, scales: np.ndarray, out: np.ndarray) -> None:
+    for basis, scale, result in zip(bases, scales, out):
+        values = basis.reshape(frame.shape).astype(float)
+        numbers = values.view(complex) if bases.dtype == np.int16 else values[..., :16] + 1j * values[..., 16:]
+        products = ((frame[..., :16] + 1j * frame[..., 16:]) * numbers).sum(axis=2)
+        result.view(np.complex64)[:, : 16 * frame.shape[1]] = scale * products.reshape(len(result), -1)

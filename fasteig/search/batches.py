@@ -59,7 +59,9 @@ def detect_many(
         if executor is None:
             executor = stack.enter_context(ThreadPoolExecutor(detector.threads))
         submit, collect, workers = _route(detector, executor, options)
-        copies = (checked(frame).copy() for frame in frames)  # cameras reuse their buffers
+        # A camera reuses its buffer; a list holds all its frames at once.
+        held = isinstance(frames, list | tuple | np.ndarray)
+        copies = frames if held else (checked(frame).copy() for frame in frames)
         for job, frame in stack.enter_context(closing(in_order(copies, submit, 2 * workers))):
             yield collect(job, frame)
 

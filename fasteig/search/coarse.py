@@ -23,10 +23,11 @@ class Peaks(NamedTuple):
 def _tile_scores(band: Band, frame: Frame, tile: Tile, tint: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     measure = band.backend.measure
     projections = band.basis.project_tile(frame.spectrum(band.level, band.pool, tile, tint), tile)
-    lengths = measure.squared_lengths(projections)
+    lengths = np.zeros((projections.shape[1], projections.shape[2] // 2), np.float32)
+    mean = measure.add_squares(projections, lengths)
     # Where the object fills the frame there is no clutter to stand out from.
     crowded = lengths.size * band.pool**2 < 4 * band.size**2
-    least = max(NOTHING**2, 0 if crowded else LEAST_LENGTH * float(lengths.sum()) / lengths.size)
+    least = max(NOTHING**2, 0 if crowded else LEAST_LENGTH * mean)
     return measure.manifold_scores(projections, lengths, least, band.manifold), projections
 
 

@@ -55,7 +55,7 @@ def sliding_projections(image: Any, basis: Any, *, backend: str = "compiled") ->
     stack = _stack(basis, "basis")
     planes, extent = _planes(image, stack.shape, "the basis has")
     return SlidingBasis(stack, (0, 0), Backend.named(backend)).project(
-        list(np.ascontiguousarray(planes, np.float32)), extent
+        np.ascontiguousarray(planes, np.float32), extent
     )
 
 
@@ -88,12 +88,12 @@ class TemplateMatcher:
         height, width = self._shape[2:]
         scales = self._backend.correlation.window_scales(planes, height, width, 1e-13 * height * width + 1e-10)
         if self._weights is None:
-            result = self._basis.project(list(planes), extent, scales)
+            result = self._basis.project(planes, extent, scales)
             result[self._flat] = 0  # or it would hold the rounding error of the template that shares its transform
             return result
         result = np.empty((len(self._weights), *extent), np.float32)
         for tile in self._basis.tiles(extent):
-            projections = self._basis.project_tile(transformed(list(planes), tile, self._backend), tile)
+            projections = self._basis.project_tile(transformed([planes], tile, self._backend), tile)
             self._backend.correlation.mix(
                 projections, self._weights, scales[tile.rows, tile.columns], result[:, tile.rows, tile.columns]
             )

@@ -125,10 +125,10 @@ class Frame:
         """One tile's spectra of the harmonics, shared between models where it is the only tile, and of `tint`."""
         pooled = self.edges(level, pool)[1]
         if (tile.rows.stop - tile.rows.start, tile.columns.stop - tile.columns.start) != tint.shape:
-            return transformed([*pooled, tint], tile, self.backend)
+            return transformed([pooled, tint[None]], tile, self.backend)
         key = level, pool, tile.shape, tile.top, tile.left
         if key not in self._made:
-            self._made[key] = spectrum = transformed([*pooled, tint], tile, self.backend)
+            self._made[key] = spectrum = transformed([pooled, tint[None]], tile, self.backend)
             return spectrum
         spectrum = self._made[key] if self.threads == 1 else self._made[key].copy()
-        return transformed([tint], tile, self.backend, spectrum)
+        return transformed([tint[None]], tile, self.backend, spectrum)

@@ -12,6 +12,7 @@ from ..recent import Recent
 # FFTW_ESTIMATE plans at once and repeatably, but well only for some column lengths: nanoseconds a pixel.
 COLUMN_COSTS = {32: 0.9, 48: 1.8, 64: 0.9, 80: 1.9, 128: 1.1, 192: 1.9, 256: 1.9, 320: 2.0, 384: 2.1, 512: 2.0}
 ROW_LENGTHS = (32, 48, 64, 80, 96, 128, 160, 192, 256, 320, 384, 512)
+BATCH_PIXELS = 32_000  # transformed in one call, if they stay in the cache
 
 Pair = tuple[int, int]
 
@@ -53,20 +54,19 @@ def tiling(extent: Pair, window: Pair, anchor: Pair, planes: int, exact: bool) -
     return [Tile((height, width), top, left, down, across) for top, down in rows for left, across in columns]
 
 
-def transformed(
-    planes: Sequence[np.ndarray], tile: Tile, backend: Backend, into: np.ndarray | None = None
-) -> np.ndarray:
-    """The spectra of one tile of float32 (h, w) planes, taken as zero outside, as the `spectra` kernels lay them out.
+def transformed(stacks: Sequence[np.ndarray], tile: Tile, backend: Backend, into: np.ndarray | None = None) -> np.ndarray:
+    """The spectra of one tile of all the planes in float32 `stacks` (n, h, w), which are taken as zero outside.
 
     With `into`, they replace the last planes of those spectra.
     """
-    (height, width), space = tile.shape, backend.fourier.workspace(tile.shape, 1, False)
-    result = np.empty((height, width // 16, len(planes), 32), np.float32) if into is None else into
-    target = space.targets[0]
-    for number, plane in enumerate(planes, result.shape[2] - len(planes)):
-        backend.spectra.load(plane, tile.top, tile.left, space.source)
-        space.run(0)
-        backend.spectra.interleave(target, number, result)
+    (height, width), count, first = tile.shape, sum(map(len, stacks)), 0
+    space = backend.fourier.workspace(tile.shape, count, 1, False)
+    for stack in stacks:
+        backend.spectra.load(stack, tile.top, tile.left, space.source[first : first + len(stack)])
+        first += len(stack)
+    space.run(0)
+    result = np.empty((height, width // 16, count, 32), np.float32) if into is None else into
+    backend.spectra.interleave(space.targets, result)
     return result
 
 
@@ -87,53 +87,58 @@ class SlidingBasis:
     def tiles(self, extent: Pair) -> list[Tile]:
         return tiling(extent, self.window, self.anchor, self.planes, not self.rough)
 
-    def spectra(self, shape: Pair) -> list[tuple[np.ndarray, float]]:
+    def spectra(self, shape: Pair) -> tuple[np.ndarray, np.ndarray]:
         """Per pair of eigenimages: the spectrum, and the factor that makes a projection of its product."""
-        return self._spectra.get(shape, lambda: list(self._transform(shape)))
+        return self._spectra.get(shape, lambda: self._transform(shape))
 
-    def _transform(self, shape: Pair) -> Iterator[tuple[np.ndarray, float]]:
+    def _transform(self, shape: Pair) -> tuple[np.ndarray, np.ndarray]:
         # Mirrored about the anchor, so that the product is a correlation; a pair shares one complex transform.
         rows, columns = ((at - np.arange(size)) % n for at, size, n in zip(self.anchor, self.window, shape))
-        space, unit = self.backend.fourier.workspace(shape, 1, False), 1 / (shape[0] * shape[1])
+        space = self.backend.fourier.workspace(shape, self.planes, 1, False)
         space.source.fill(0)
-        for pair in self.basis[0::2] + 1j * self.basis[1::2]:
-            spectrum: np.ndarray = np.empty((shape[0], shape[1] // 16, self.planes, 32), np.float32)
-            for number, plane in enumerate(pair):
-                space.source.view(np.complex64)[rows[:, None], columns] = plane
-                space.run(0)
-                self.backend.spectra.interleave(space.targets[0], number, spectrum)
-            spectrum = spectrum.reshape(shape[0], -1)
-            if self.rough:
-                quantum = max(float(np.abs(spectrum).max()), 1e-12) / 32767
-                yield np.rint(spectrum / quantum).astype(np.int16), unit * quantum
-            else:
-                yield spectrum, unit
+        spectra = np.empty((self.pairs, shape[0], shape[1] // 16, self.planes, 32), np.float32)
+        for pair, spectrum in zip(self.basis[0::2] + 1j * self.basis[1::2], spectra):
+            space.source.view(np.complex64)[:, rows[:, None], columns] = pair
+            space.run(0)
+            self.backend.spectra.interleave(space.targets, spectrum)
+        factors = np.full(self.pairs, 1 / (shape[0] * shape[1]), np.float32)
+        if not self.rough:
+            return spectra.reshape(self.pairs, shape[0], -1), factors
+        flat = spectra.reshape(self.pairs, -1)
+        quanta = np.maximum(np.maximum(flat.max(axis=1), -flat.min(axis=1)), 1e-12) / 32767
+        np.rint(flat / quanta[:, None], out=flat)
+        compact = np.empty(spectra.shape, np.int16)
+        compact[..., 0::2], compact[..., 1::2] = spectra[..., :16], spectra[..., 16:]
+        return compact.reshape(self.pairs, shape[0], -1), factors * quanta
 
-    def project_tile(self, spectrum: np.ndarray, tile: Tile, pairs: slice = slice(None)) -> np.ndarray:
-        """The tile's projections as (pairs, rows, 2 * columns), in this thread's buffer until its next call."""
-        spectra = self.spectra(tile.shape)[pairs]
-        space = self.backend.fourier.workspace(tile.shape, len(spectra), True)
-        multiply = self.backend.spectra.multiply_compact if self.rough else self.backend.spectra.multiply
-        for number, (basis, factor) in enumerate(spectra):
-            multiply(spectrum, basis, factor, space.source)
+    def project_tile(self, spectrum: np.ndarray, tile: Tile, first: int = 0, count: int | None = None) -> np.ndarray:
+        """The tile's projections on `count` pairs, as (pairs, rows, 2 * columns), in this thread's buffer."""
+        (bases, factors), count = self.spectra(tile.shape), count or self.pairs
+        batches = -(-count // max(BATCH_PIXELS // (tile.shape[0] * tile.shape[1]), 1))
+        batch = -(-count // batches)
+        space = self.backend.fourier.workspace(tile.shape, batch, batches, True)
+        for number in range(batches):
+            part = slice(first + number * batch, first + min((number + 1) * batch, count))
+            self.backend.spectra.multiply(spectrum, bases[part], factors[part], space.source)
             space.run(number)
         return space.targets[
-            :,
+            :count,
             tile.rows.start - tile.top : tile.rows.stop - tile.top,
             2 * (tile.columns.start - tile.left) : 2 * (tile.columns.stop - tile.left),
         ]
 
-    def project(self, planes: Sequence[np.ndarray], extent: Pair, scales: np.ndarray | None = None) -> np.ndarray:
-        """All the projections, (k, *extent), each place's multiplied by its entry in `scales`."""
-        result = np.empty((2 * self.pairs, *extent), np.float32)
-        scales = np.ones(extent, np.float32) if scales is None else scales
+    def pair_by_pair(self, planes: np.ndarray, extent: Pair) -> Iterator[tuple[int, Tile, np.ndarray]]:
+        """Each pair's projections of each tile of (n, h, w) `planes`, to be used while they are still in the cache."""
         for tile in self.tiles(extent):
-            spectrum = transformed(planes, tile, self.backend)
-            for pair in range(self.pairs):  # one at a time, so that it is still in the cache
-                self.backend.correlation.mix(
-                    self.project_tile(spectrum, tile, slice(pair, pair + 1)),
-                    np.eye(2, dtype=np.float32),
-                    scales[tile.rows, tile.columns],
-                    result[2 * pair : 2 * pair + 2, tile.rows, tile.columns],
-                )
+            spectrum = transformed([planes], tile, self.backend)
+            for pair in range(self.pairs):
+                yield pair, tile, self.project_tile(spectrum, tile, pair, 1)
+
+    def project(self, planes: np.ndarray, extent: Pair, scales: np.ndarray | None = None) -> np.ndarray:
+        """All the projections, (k, *extent), each place's multiplied by its entry in `scales`."""
+        result, apart = np.empty((2 * self.pairs, *extent), np.float32), np.eye(2, dtype=np.float32)
+        scales = np.ones(extent, np.float32) if scales is None else scales
+        for pair, tile, projections in self.pair_by_pair(planes, extent):
+            out = result[2 * pair : 2 * pair + 2, tile.rows, tile.columns]
+            self.backend.correlation.mix(projections, apart, scales[tile.rows, tile.columns], out)
         return result[: self.size]

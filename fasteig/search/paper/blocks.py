@@ -55,7 +55,7 @@ def measure_maps(detector: Detector, frame: Any, name: str | None = None) -> Mea
     """The m1, m2 and M maps of a `method="paper"` detector; `name` picks among several models."""
     tree = tree_of(detector, name)
     m1, m2, gated = measures(tree, grey_of(detector._frame(frame, detector._encoding)))
-    return MeasureMaps(m1, m2, gated, np.array(candidates(tree, gated), int).reshape(-1, 2))
+    return MeasureMaps(m1, m2, gated, np.array(list(candidates(tree, gated)), int).reshape(-1, 2))
 
 
 def quadtree_verdict(detector: Detector, frame: Any, place: Sequence[float], name: str | None = None) -> Verdict:

@@ -11,11 +11,11 @@ from ...kernels.layout import ACCEPTED
 from ...threads import one_blas_thread
 from ..appearance import Appearance, Placement
 from ..frame import Frame
-from ..projections import transformed
 from ..request import Match, Target
 from .settings import QuadtreeSettings
 from .tree import Quadtree
 
+AROUND = [(right, down) for right in (-1, 0, 1) for down in (-1, 0, 1)]
 BLACK = 1 / 255  # a window whose root mean square is below this is empty, and m1 is 0 there
 
 
@@ -32,26 +32,27 @@ def grey_of(frame: Frame) -> np.ndarray:
 def measures(tree: Quadtree, grey: np.ndarray) -> np.ndarray:
     """m1, m2 and M, (3, h, w), for the window centred half a pixel up and left of each pixel."""
     backend, (height, width) = tree.backend, grey.shape
-    padded, energy, squared = np.empty((height + 2, width + 2), np.float32), np.empty_like(grey), grey * grey
-    for tile in tree.basis.tiles((height, width)):
-        projections = tree.basis.project_tile(transformed([grey], tile, backend), tile)
-        padded[1:-1, 1:-1][tile.rows, tile.columns] = backend.measure.squared_lengths(projections)
-        energy[tile.rows, tile.columns] = tree.window_sums.project_tile(transformed([squared], tile, backend), tile)[
-            0, :, ::2
-        ]
-    padded[[0, -1]] = padded[:, [0, -1]] = 0
+    padded, energy = np.zeros((height + 2, width + 2), np.float32), np.empty_like(grey)
+    for _, tile, projections in tree.basis.pair_by_pair(grey[None], (height, width)):
+        backend.measure.add_squares(projections, padded[1:-1, 1:-1][tile.rows, tile.columns])
+    for _, tile, sums in tree.window_sums.pair_by_pair((grey * grey)[None], (height, width)):
+        energy[tile.rows, tile.columns] = sums[0, :, ::2]
     maps = backend.measure.measures(padded, energy, tree.settings.rho, BLACK**2 * np.count_nonzero(tree.window))
     maps[1:, [0, -1]] = maps[1:, :, [0, -1]] = 0  # no second derivative there
     return maps
 
 
-def candidates(tree: Quadtree, measure: np.ndarray) -> list[tuple[int, int]]:
-    """(x, y) of the highest peaks of M, best first; no two are adjacent."""
-    y, x = tree.backend.measure.peaks(measure)
-    losses, count = -measure[y, x], min(tree.settings.candidates, len(x))
-    best = np.argpartition(losses, count - 1)[:count] if count else x
-    best = best[np.argsort(losses[best], kind="stable")]
-    return list(zip(x[best].tolist(), y[best].tolist()))
+def candidates(tree: Quadtree, measure: np.ndarray) -> Iterator[tuple[int, int]]:
+    """(x, y) of the highest values of M, best first, leaving out those adjacent to one already taken."""
+    wanted, taken = tree.settings.candidates, set[tuple[int, int]]()
+    # Each one taken rules out eight more, and a sample's threshold lets at least that many through.
+    sample = np.sort(measure[::3, ::3], axis=None)
+    places = np.flatnonzero(measure >= max(sample[-9 * wanted] if 9 * wanted <= len(sample) else 0, 1e-12))
+    for place in places[np.argsort(-measure.ravel()[places])][: 9 * wanted].tolist():
+        y, x = divmod(place, measure.shape[1])
+        if len(taken) < wanted and not any((x + right, y + down) in taken for right, down in AROUND):
+            taken.add((x, y))
+            yield x, y
 
 
 def window_at(tree: Quadtree, grey: np.ndarray, x: int, y: int) -> np.ndarray:

@@ -13,18 +13,19 @@ class QuadtreeSettings:
     Attributes:
         n_components: The dimension of every eigenspace; sub-images of lower rank are discarded.
         rho: The least m1 at which M is not zero (equation 2). The paper gives no value.
-        candidates: How many peaks of M are examined.
+        candidates: How many places with the highest M are examined.
         levels: The depth of the quadtree, lmax.
         acceptance: The normalised distance (equation 3) below which a sub-image votes.
         rejection: The distance above which, for all poses, a sub-image's children are skipped.
         vote_threshold: The vote to exceed at the last level; at level l it is this over 4 ** (levels - l).
         size_variation: Training always includes the views enlarged and reduced by this share.
         interpolation: Points of the manifold from one view to the next; 1 is the views alone.
+        size_interpolation: The same from one training size to the next.
         search_window: Look only at pixels that belong to the object in every view, for cluttered backgrounds.
     """
 
     n_components: int = 12
-    rho: float = 0.1
+    rho: float = 0.2
     candidates: int = 100
     levels: int = 4
     acceptance: float = 0.1
@@ -32,10 +33,11 @@ class QuadtreeSettings:
     vote_threshold: float = 2.0
     size_variation: float = 0.05
     interpolation: int = 4
+    size_interpolation: int = 4
     search_window: bool = False
 
     def __post_init__(self) -> None:
-        for name, most in (("n_components", 256), ("candidates", 10**6), ("levels", 6), ("interpolation", 32)):
+        for name, most in (("n_components", 256), ("candidates", 10**6), ("levels", 6), ("interpolation", 32), ("size_interpolation", 32)):
             whole_number(getattr(self, name), name, 1, most)
         number(self.rho, "rho", 0, 1)
         number(self.acceptance, "acceptance", 0, 100)

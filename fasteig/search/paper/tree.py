@@ -84,8 +84,23 @@ def training_images(
     return images, masks
 
 
-def interpolation(model: ObjectModel, steps: int) -> tuple[np.ndarray, list[tuple[int, int, float]]]:
-    """Weights (points, views) of a Catmull-Rom spline through neighbouring views.
+def _spline(before: np.ndarray, start: np.ndarray, end: np.ndarray, after: np.ndarray, t: float) -> np.ndarray:
+    """Catmull-Rom, from `start` at 0 to `end` at 1."""
+    curve = 2 * before - 5 * start + 4 * end - after + t * (3 * (start - end) + after - before)
+    return start + t / 2 * (end - before + t * curve)
+
+
+def between_sizes(count: int, steps: int) -> np.ndarray:
+    """Weights (points, sizes) of a spline through evenly spaced sizes; it ends as a parabola."""
+    knots = list(np.eye(count))
+    if count > 1:
+        knots = [3 * (knots[0] - knots[1]) + knots[2], *knots, 3 * (knots[-1] - knots[-2]) + knots[-3]]
+    inner = [_spline(a, b, c, d, t) for a, b, c, d in zip(knots, knots[1:], knots[2:], knots[3:]) for t in np.arange(steps) / steps]
+    return np.array([*inner, np.eye(count)[-1]])
+
+
+def between_views(model: ObjectModel, steps: int) -> tuple[np.ndarray, list[tuple[int, int, float]]]:
+    """Weights (points, views) of a spline through neighbouring views.
 
     Also, per point: its nearest view, the other view, and its share of the way toward that.
     """
@@ -103,9 +118,9 @@ def interpolation(model: ObjectModel, steps: int) -> tuple[np.ndarray, list[tupl
         return 2 * weights[view] - weights[other]
 
     for a, b in space.links:
-        p0, p1, p2, p3 = beyond(a, b), weights[a], weights[b], beyond(b, a)
+        knots = beyond(a, b), weights[a], weights[b], beyond(b, a)
         for t in np.arange(1, steps) / steps:
-            weights.append(p1 + t / 2 * (p2 - p0 + t * (2 * p0 - 5 * p1 + 4 * p2 - p3 + t * (3 * (p1 - p2) + p3 - p0))))
+            weights.append(_spline(*knots, t))
             places.append((a, b, t) if t <= 0.5 else (b, a, 1 - t))
     return np.array(weights), places
 
@@ -115,23 +130,24 @@ class Quadtree:
 
     def __init__(self, model: ObjectModel, scales: Range, settings: QuadtreeSettings, backend: Backend) -> None:
         self.model, self.settings, self.backend = model, settings, backend
-        self.sizes, self.pivots, count = training_sizes(scales, settings), pivots_of(model), settings.n_components
-        if len(self.sizes) * len(model) <= count:
+        sizes, self.pivots, count = training_sizes(scales, settings), pivots_of(model), settings.n_components
+        if len(sizes) * len(model) <= count:
             raise ValueError(
                 f"method='paper' needs over {count} training images, but {model.name!r} has {len(model)} views at "
-                f"{len(self.sizes)} sizes; add views, widen scales, or lower QuadtreeSettings.n_components"
+                f"{len(sizes)} sizes; add views, widen scales, or lower QuadtreeSettings.n_components"
             )
-        images, masks = training_images(model, self.sizes, self.pivots, 2 ** (settings.levels - 1), backend)
+        images, masks = training_images(model, sizes, self.pivots, 2 ** (settings.levels - 1), backend)
         self.shape = height, width = images.shape[2:]
         self.window: Any = masks.all(axis=(0, 1)) if settings.search_window else np.ones(self.shape, bool)
         images *= self.window
         masks &= self.window
         images, masks = images.reshape(-1, height, width), masks.reshape(-1, height, width)
-        self.areas = masks.sum(axis=(1, 2)).reshape(len(self.sizes), -1)
 
-        weights, self.places = interpolation(model, settings.interpolation)
+        weights, self.places = between_views(model, settings.interpolation)
+        blends = between_sizes(len(sizes), settings.size_interpolation)
+        self.sizes, self.areas = blends @ sizes, blends @ masks.sum(axis=(1, 2)).reshape(len(sizes), -1)
         nearest = np.array([view for view, _, _ in self.places], np.int32)
-        self.owners = np.tile(nearest, len(self.sizes))
+        self.owners = np.tile(nearest, len(blends))
         nodes, points = (4**settings.levels - 1) // 3, len(self.owners)
         self.bases = np.zeros((settings.levels, count * height * width), np.float32)
         self.centres, self.manifolds = (
@@ -147,10 +163,10 @@ class Quadtree:
             if len(basis) == count:  # footnote 3
                 self.kept[node], self.centres[node] = 1, basis @ mean
                 self.bases[level].reshape(4**level, -1)[number] = basis.ravel()
-                self.manifolds[node] = (
-                    (weights @ (rows @ basis.T).reshape(len(self.sizes), -1, count)).reshape(-1, count).T
-                )
-                self.shares[node] = masks[:, *area].mean(axis=(1, 2)).reshape(len(self.sizes), -1)[:, nearest].ravel()
+                projections = np.tensordot(blends, (rows @ basis.T).reshape(len(sizes), -1, count), 1)
+                self.manifolds[node] = (weights @ projections).reshape(-1, count).T
+                shares = masks[:, *area].mean(axis=(1, 2)).reshape(len(sizes), -1)
+                self.shares[node] = (blends @ shares).clip(0, 1)[:, nearest].ravel()
         if not self.kept[0]:
             raise ValueError(
                 f"the views of {model.name!r} span fewer than {count} dimensions"
