@@ -128,13 +128,15 @@ def test_interleave_and_multiply(dtype, planes):
 
 
 @pytest.mark.parametrize("inverse", [False, True])
-def test_fourier(inverse):
-    maps, results = np.random.default_rng(0).normal(size=(2, 48, 160)).astype(np.float32), []
+@pytest.mark.parametrize("shape", [(64, 80), (48, 80)])
+def test_fourier(inverse, shape):
+    maps, results = np.random.default_rng(0).normal(size=(2, shape[0], 2 * shape[1])).view(complex), []
     for backend in (FAST, PLAIN):
-        space = backend.fourier.workspace((48, 80), 2, 3, inverse)
-        space.source[..., :160] = maps
+        space, turned = backend.fourier.workspace(shape, 2, 3, inverse), backend.fourier.spectral(shape) != shape
+        source, target = space.source.view(np.complex64), space.targets[2:4].view(np.complex64)
+        (source.swapaxes(1, 2) if turned and inverse else source)[:, : shape[0], : shape[1]] = maps
         space.run(1)
-        results.append(space.targets[2:4, :, :160])
+        results.append((target.swapaxes(1, 2) if turned and not inverse else target)[:, : shape[0], : shape[1]])
     assert_allclose(*results, atol=1e-4)
 
 

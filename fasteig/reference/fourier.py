@@ -1,6 +1,10 @@
 import numpy as np
 
 
+def spectral(shape: tuple[int, int]) -> tuple[int, int]:
+    return shape
+
+
 class Workspace:
     def __init__(self, shape: tuple[int, int], batch: int, batches: int, inverse: bool) -> None:
         self.inverse = inverse

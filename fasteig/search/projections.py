@@ -1,6 +1,8 @@
 """Sliding projections: the product of a basis with every window of a picture, by FFT, tile by tile."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import itertools
+import math
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -9,9 +11,7 @@ import numpy as np
 from ..backends import Backend
 from ..recent import Recent
 
-# FFTW_ESTIMATE plans at once and repeatably, but well only for some column lengths: nanoseconds a pixel.
-COLUMN_COSTS = {32: 0.9, 48: 1.8, 64: 0.9, 80: 1.9, 128: 1.1, 192: 1.9, 256: 1.9, 320: 2.0, 384: 2.1, 512: 2.0}
-ROW_LENGTHS = (32, 48, 64, 80, 96, 128, 160, 192, 256, 320, 384, 512)
+LENGTHS = sorted([32, 48, *(base << shift for base in (64, 80, 96) for shift in range(11))])  # that FFTW does well
 BATCH_PIXELS = 32_000  # transformed in one call, if they stay in the cache
 
 Pair = tuple[int, int]
@@ -38,18 +38,20 @@ def _spans(extent: int, window: int, anchor: int, length: int, exact: bool) -> l
 def tiling(extent: Pair, window: Pair, anchor: Pair, planes: int, exact: bool) -> list[Tile]:
     """The cheapest equal tiles that cover `extent` outputs."""
 
-    def choices(axis: int, lengths: Iterable[int]) -> list[tuple[int, list[tuple[int, slice]]]]:
+    def choices(axis: int) -> list[tuple[int, list[tuple[int, slice]]]]:
         size = window[axis]
-        usable = {*lengths, -(-(extent[axis] + size - 1) // 128) * 128, -(-size // 64) * 128}
-        return [(n, _spans(extent[axis], size, anchor[axis], n, exact)) for n in sorted(usable) if n >= size]
+        usable = (length for length in LENGTHS if size <= length < 1.5 * (extent[axis] + size) + 32)
+        return [(length, _spans(extent[axis], size, anchor[axis], length, exact)) for length in usable]
 
     def cost(choice: Any) -> float:
+        """In nanoseconds a pair of eigenimages."""
         (height, rows), (width, columns) = choice
-        spill = 1 + min(height * width * planes / 400_000, 1)  # large tiles leave the cache
-        each = height * width * (COLUMN_COSTS.get(height, 2.6) + 0.2 * planes + 0.3) * spill + 2500
-        return len(rows) * len(columns) * each
+        area = height * width
+        transform = 0.9 if height in (32, 64, 128) else 0.3 + 0.06 * math.log2(area)
+        spill = 1 + min(area * planes / 800_000, 0.5)  # large tiles leave the cache
+        return len(rows) * len(columns) * (area * (transform + 0.2 * planes + 0.3) * spill + 2500)
 
-    pairs = ((down, across) for down in choices(0, COLUMN_COSTS) for across in choices(1, ROW_LENGTHS))
+    pairs = itertools.product(choices(0), choices(1))
     (height, rows), (width, columns) = min(pairs, key=cost)
     return [Tile((height, width), top, left, down, across) for top, down in rows for left, across in columns]
 
@@ -59,7 +61,7 @@ def transformed(stacks: Sequence[np.ndarray], tile: Tile, backend: Backend, into
 
     With `into`, they replace the last planes of those spectra.
     """
-    (height, width), count, first = tile.shape, sum(map(len, stacks)), 0
+    (height, width), count, first = backend.fourier.spectral(tile.shape), sum(map(len, stacks)), 0
     space = backend.fourier.workspace(tile.shape, count, 1, False)
     for stack in stacks:
         backend.spectra.load(stack, tile.top, tile.left, space.source[first : first + len(stack)])
@@ -96,20 +98,21 @@ class SlidingBasis:
         rows, columns = ((at - np.arange(size)) % n for at, size, n in zip(self.anchor, self.window, shape))
         space = self.backend.fourier.workspace(shape, self.planes, 1, False)
         space.source.fill(0)
-        spectra = np.empty((self.pairs, shape[0], shape[1] // 16, self.planes, 32), np.float32)
+        height, width = self.backend.fourier.spectral(shape)
+        spectra = np.empty((self.pairs, height, width // 16, self.planes, 32), np.float32)
         for pair, spectrum in zip(self.basis[0::2] + 1j * self.basis[1::2], spectra):
             space.source.view(np.complex64)[:, rows[:, None], columns] = pair
             space.run(0)
             self.backend.spectra.interleave(space.targets, spectrum)
         factors = np.full(self.pairs, 1 / (shape[0] * shape[1]), np.float32)
         if not self.rough:
-            return spectra.reshape(self.pairs, shape[0], -1), factors
+            return spectra.reshape(self.pairs, height, -1), factors
         flat = spectra.reshape(self.pairs, -1)
         quanta = np.maximum(np.maximum(flat.max(axis=1), -flat.min(axis=1)), 1e-12) / 32767
         np.rint(flat / quanta[:, None], out=flat)
         compact = np.empty(spectra.shape, np.int16)
         compact[..., 0::2], compact[..., 1::2] = spectra[..., :16], spectra[..., 16:]
-        return compact.reshape(self.pairs, shape[0], -1), factors * quanta
+        return compact.reshape(self.pairs, height, -1), factors * quanta
 
     def project_tile(self, spectrum: np.ndarray, tile: Tile, first: int = 0, count: int | None = None) -> np.ndarray:
         """The tile's projections on `count` pairs, as (pairs, rows, 2 * columns), in this thread's buffer."""
