@@ -97,6 +97,7 @@ cdef hot match(
     floats_out result,
 ) noexcept nogil:
     cdef int offsets[PROBES]
+    cdef int leaf_weights[LEAVES]
     cdef uint8_t directions[PROBES]
     cdef uint8_t reversals[PROBES]
     cdef uint8_t weights[PROBES]
@@ -117,21 +118,25 @@ cdef hot match(
         directions[i] = <int>(probes[DIRECTION * PROBES + i] - turn + f(2048.5))
         reversals[i] = <int>(f(128) + f(21) * probes[SIGNED * PROBES + i])
         weights[i] = <int>(f(18) * probes[WEIGHT * PROBES + i] + f(0.5))
+    for leaf in range(LEAVES):
+        leaf_weights[leaf] = 0
+        for i in range(PER_LEAF):
+            leaf_weights[leaf] += weights[leaf * PER_LEAF + i]
     colour_agreement(colours, anchors, window.x + f(0.5), window.y + f(0.5), cos, sin, colour, agreement)
     for i in range(RIM):
         sums[i] = sums[RIM + LEAVES * SHIFTS + i] = across[i] = across[RIM + LEAVES * SHIFTS + i] = 0
     for leaf in range(LEAVES):
-        u = v = 0
+        v = 0
         for j in range(SHIFTS):
             patch_sums[j] = 0
         for i in range(leaf * PER_LEAF, (leaf + 1) * PER_LEAF):
             add_probe(<const uint8_t *>(window.strips + offsets[i]), directions[i], reversals[i], weights[i],
                       patch_sums)
-            u += weights[i]
         for j in range(SHIFTS):
             sums[RIM + leaf * SHIFTS + j] = patch_sums[j]
         for i in range(ANCHORS_PER_LEAF):
             v += agreement[leaf * ANCHORS_PER_LEAF + i]
+        u = leaf_weights[leaf]
         whole += u
         chance[leaf] = f(0.25) * u
         trust[leaf] = f(0.3) + f(0.7) * smaller(v * f(1.3 / ANCHORS_PER_LEAF), 1)

@@ -105,10 +105,10 @@ cdef hot find_gain(const float *statistics, Py_ssize_t blocks, floats_out work, 
 
 
 cdef hot explain(
-    const float *s, const float *own_a, const float *own_b, float gain, float chroma, floats_out sums, floats_out near,
+    const float *s, const float *own_a, const float *own_b, float gain, float chroma, floats_out sums,
 ) noexcept nogil:
     cdef int i
-    cdef float mean, expected, level, hue, strict, lax, own, rest, share, alike, local
+    cdef float mean, expected, level, hue, strict, own, rest, share, alike, local
     for i in range(LANES):
         mean = s[MEAN * LANES + i]
         expected = gain * s[OWN_MEAN * LANES + i]
@@ -117,8 +117,6 @@ cdef hot explain(
                                            expected, gain * own_a[i], gain * own_b[i])
         strict = level * level * f(150) + f(2) * hue
         strict = f(1) / (f(1) + strict * strict)
-        lax = level * level * f(5) + hue
-        lax = f(1) / (f(1) + lax * lax)
         own = gain * gain * s[OWN_VARIANCE * LANES + i]
         rest = larger(s[VARIANCE * LANES + i] + own - f(2) * gain * s[COVARIANCE * LANES + i], 0)
         share = larger(own - rest, 0) / (own + rest + f(6))
@@ -133,7 +131,6 @@ cdef hot explain(
         share = larger(own - rest, 0) / (own + rest + f(30))
         level = level * level + hue
         sums[3 * LANES + i] += s[COUNT * LANES + i] * share * share / (f(1) + level * level)
-        near[i] = lax if s[COUNT * LANES + i] > 0 else f(0)
 
 
 def compare_views(
@@ -142,9 +139,8 @@ def compare_views(
 ):
     """Compare the picture at `state` (x, y, scale, radians) with `views`, in patches of 4x4 centred on `grid` (2, p).
 
-    The gain is found for the first of the views. Returns it; per view, the shares of structure explained, of area
-    that looks alike, and of structure explained under any shading; and per patch, how near its colour is to the
-    first view's.
+    The gain is found for the first of the views. Returns it and, per view, the shares of structure explained, of area
+    that looks alike, and of structure explained under any shading.
     """
     cdef Py_ssize_t blocks = brightness.shape[1], block, k, i, row
     if (blocks == 0 or grid.shape[0] != 2 or grid.shape[1] != blocks * LANES or brightness.shape[2] != BLOCK
@@ -154,9 +150,9 @@ def compare_views(
     for k in range(views.shape[0]):
         if not 0 <= views[k] < brightness.shape[0]:
             raise ValueError("compare_views was given a view that does not exist")
-    shares, nearness = np.empty((3, views.shape[0]), np.float32), np.zeros(blocks * LANES, np.float32)
+    shares = np.empty((3, views.shape[0]), np.float32)
     cdef float[:, ::1] out = shares
-    cdef float[::1] near = nearness, buffer = np.empty(blocks * (4 * BLOCK + (STATISTICS + 2) * LANES), np.float32)
+    cdef float[::1] buffer = np.empty(blocks * (4 * BLOCK + (STATISTICS + 2) * LANES), np.float32)
     cdef float *seen = &buffer[0]
     cdef float *statistics = seen + blocks * 4 * BLOCK
     cdef float *work = statistics + blocks * STATISTICS * LANES
@@ -178,14 +174,13 @@ def compare_views(
                 sums[i] = 0
             for block in range(blocks):
                 explain(statistics + block * STATISTICS * LANES, &chromas[views[k], 0, block * LANES],
-                        &chromas[views[k], 1, block * LANES], gain, colour, sums,
-                        work if k else &near[block * LANES])
+                        &chromas[views[k], 1, block * LANES], gain, colour, sums)
             for row in range(4):
                 for i in range(1, LANES):
                     sums[row * LANES] += sums[row * LANES + i]
             for row in range(3):
                 out[row, k] = sums[(row + 1) * LANES] / larger(sums[0], 1)
-    return gain, shares, nearness
+    return gain, shares
 
 
 cdef inline float side_agreement(
@@ -243,14 +238,24 @@ def edge_evidence(const float[:, ::1] probes, const float[:, ::1] found, float g
     return out[0], out[1]
 
 
-def claim(uint32_t[:, ::1] words, const float[::1] xs, const float[::1] ys, float radius):
-    """Make the squares of `radius` about the points invalid, so that nothing else can count them as evidence."""
-    cdef Py_ssize_t i
-    cdef int x, y, left, right, height = words.shape[0], width = words.shape[1]
+def claim(uint32_t[:, ::1] words, const uint32_t[:, ::1] odds, const double[:, ::1] matrix):
+    """Make invalid the pixels on which `odds`, from `visibility`, shows an object in sight.
+
+    `matrix` is a 2x3 similarity from `odds` into `words`.
+    """
+    if matrix.shape[0] != 2 or matrix.shape[1] != 3:
+        raise ValueError("claim needs a 2x3 matrix")
+    cdef int x, y, height = odds.shape[0], width = odds.shape[1]
+    cdef double cos = matrix[0, 0], sin = matrix[0, 1], square = cos * cos + sin * sin, u, v
+    cdef double reach = 0.5 * (abs(cos) + abs(sin)) * max(height, width) + 2
+    cdef double middle_x = matrix[0, 2] + 0.5 * (cos * width + sin * height)
+    cdef double middle_y = matrix[1, 2] + 0.5 * (cos * height - sin * width)
     with nogil:
-        for i in range(min(xs.shape[0], ys.shape[0])):
-            left = <int>clamp(xs[i] - radius + 1, 0, width)
-            right = <int>clamp(xs[i] + radius + 1, 0, width)
-            for y in range(<int>clamp(ys[i] - radius + 1, 0, height), <int>clamp(ys[i] + radius + 1, 0, height)):
-                for x in range(left, right):
+        for y in range(<int>clamp(middle_y - reach, 0, words.shape[0]),
+                       <int>clamp(middle_y + reach, 0, words.shape[0])):
+            for x in range(<int>clamp(middle_x - reach, 0, words.shape[1]),
+                           <int>clamp(middle_x + reach, 0, words.shape[1])):
+                u = (cos * (x - matrix[0, 2]) - sin * (y - matrix[1, 2])) / square + 0.5
+                v = (sin * (x - matrix[0, 2]) + cos * (y - matrix[1, 2])) / square + 0.5
+                if 0 <= u < width and 0 <= v < height and odds[<int>v, <int>u] & 0x80000080u == 0x80000080u:
                     words[y, x] &= 0x00ffffffu

@@ -101,6 +101,8 @@ cdef hot vote(
             product += votes[i] * work[(OWN + c) * size + i] * work[(SEEN + c) * size + i]
             square += votes[i] * work[(OWN + c) * size + i] * work[(OWN + c) * size + i]
         gains[c] = (product + f(3000) * gain) / (square + f(3000))
+    for i in range(size):
+        votes[i] += f(0.8e-4)  # a part too thin to judge counts as in sight
 
 
 cdef hot links(

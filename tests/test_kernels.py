@@ -233,11 +233,12 @@ def test_compare_views(case):
 
 @shapes
 def test_claim(shape):
-    xs, ys = np.random.default_rng(8).uniform(-5, max(shape) + 5, (2, 30)).astype(np.float32)
-    fast, plain = picture(shape), picture(shape)
-    FAST.compare.claim(fast, xs, ys, 2.3)
-    PLAIN.compare.claim(plain, xs, ys, 2.3)
-    assert_array_equal(fast, plain)
+    odds = np.random.default_rng(8).integers(0, 2**32, (21, 30), np.uint32)
+    for matrix in (similarity((15, 10), 3.1, 2.2, 0.53), similarity((15, 10), 30.3, 20.1, 2.1, 0.8)):
+        fast, plain = picture(shape), picture(shape)
+        FAST.compare.claim(fast, odds, matrix)
+        PLAIN.compare.claim(plain, odds, matrix)
+        assert_array_equal(fast, plain)
 
 
 def test_visibility(case):

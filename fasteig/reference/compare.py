@@ -20,12 +20,12 @@ def compare_views(
     brightness: np.ndarray,
     chromas: np.ndarray,
     views: np.ndarray,
-) -> tuple[float, np.ndarray, np.ndarray]:
+) -> tuple[float, np.ndarray]:
     x, y, scale, angle = state
     slots = (np.arange(16) % 4 - 1.5 + 1j * (np.arange(16) // 4 - 1.5))[:, None]
     points = complex(x, y) + (grid[0] + 1j * grid[1] + slots) * scale * np.exp(-1j * angle)
     planes = sample(words, points.real, points.imag)
-    seen, shares, gain, nearness = opponents(planes[:3]), [], 1.0, np.zeros(grid.shape[1])
+    seen, shares, gain = opponents(planes[:3]), [], 1.0
     for number, view in enumerate(views):
         own = brightness[view].reshape(-1, 16, 16).transpose(1, 0, 2).reshape(16, -1).astype(float)
         used = (own > 0) & (planes[3] > 200)
@@ -52,9 +52,7 @@ def compare_views(
             (np.maximum(shaded - shaded_rest, 0) / (shaded + shaded_rest + 30)) ** 2 / (1 + (level + hue) ** 2),
         ]
         shares.append(np.array(terms) @ counts / max(np.count_nonzero(own), 1))
-        if number == 0:
-            nearness = (counts > 0) / (1 + (5 * level + hue) ** 2)
-    return gain, np.array(shares, np.float32).T, nearness.astype(np.float32)
+    return gain, np.array(shares, np.float32).T
 
 
 def edge_evidence(probes: np.ndarray, found: np.ndarray, gain: float, colour: bool) -> tuple[float, float]:
@@ -74,9 +72,8 @@ def edge_evidence(probes: np.ndarray, found: np.ndarray, gain: float, colour: bo
     return float(2 * np.sqrt(max(spread, 0))), float(matches(0.5, 100, 2)[probes[rows.ON_OUTLINE] == 0].sum())
 
 
-def claim(words: np.ndarray, xs: np.ndarray, ys: np.ndarray, radius: float) -> None:
-    rows, columns = np.arange(words.shape[0]), np.arange(words.shape[1])
-    for x, y in zip(xs, ys):
-        words[np.ix_((rows > y - radius) & (rows <= y + radius), (columns > x - radius) & (columns <= x + radius))] &= (
-            0xFFFFFF
-        )
+def claim(words: np.ndarray, odds: np.ndarray, matrix: np.ndarray) -> None:
+    y, x = np.indices(words.shape)
+    u, v, _ = np.floor(np.tensordot(np.linalg.inv([*matrix, [0, 0, 1]]), [x, y, np.ones_like(x)], 1) + 0.5).astype(int)
+    there = np.pad(odds, 1)[v.clip(-1, odds.shape[0]) + 1, u.clip(-1, odds.shape[1]) + 1]
+    words[(there % 256 >= 128) & (there >= 2**31)] &= 0xFFFFFF

@@ -35,7 +35,7 @@ def visibility(seen: np.ndarray, own: np.ndarray, core: np.ndarray, gain: float,
         steps = [np.abs(np.diff(planes, axis=axis)).max(axis=0) for planes in (picture, picture - gains * view)]
         return (1 - 0.08 / loose**0.7) / (1 + (np.minimum(*steps) / 20) ** 2)
 
-    values = np.array([votes, counts + 1e-4])
+    values = np.array([votes + 0.8e-4, counts + 1e-4])
     for _ in range(2):
         _smooth_rows(values.swapaxes(1, 2), links(2).T)
         _smooth_rows(values, links(1))

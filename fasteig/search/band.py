@@ -67,10 +67,10 @@ def _lookalikes(masks: np.ndarray) -> list[list[int]]:
 class Band:
     """Scales inside a band are relative to its middle, `nominal`; lengths are pixels of its `level`.
 
-    Its views are the model's own, then the morphs between them.
+    Its views are the model's own, then the morphs between them. `share` scales the number of eigenimages.
     """
 
-    def __init__(self, model: ObjectModel, scales: Range, angles: Range, colour: bool, backend: Backend) -> None:
+    def __init__(self, model: ObjectModel, scales: Range, angles: Range, colour: bool, share: float, backend: Backend) -> None:
         self.model, self.colour, self.backend, self.angles = model, colour, backend, angles
         self.nominal = math.sqrt(scales[0] * scales[1])
         self.scales = scales[0] / self.nominal, scales[1] / self.nominal
@@ -102,7 +102,7 @@ class Band:
         self.radius = float(np.abs(outline).max()) / self.scales[1]
         self.reach = int(np.abs(turned.real).max() + 2), int(np.abs(turned.imag).max() + 2)
         basis, self.manifold, self.colours = coarse_space(
-            stack, self.lattice.rows[self.lattice.coarse], self.reach, self.pool, backend
+            stack, self.lattice.rows[self.lattice.coarse], self.reach, self.pool, share, backend
         )
         self.transposed = np.ascontiguousarray(self.manifold.T)
         self.basis = SlidingBasis(basis, (basis.shape[2] // 2, basis.shape[3] // 2), backend, rough=True)

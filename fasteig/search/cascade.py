@@ -10,8 +10,8 @@ from .evidence import Hypothesis, State, weighed
 from .frame import Frame
 
 PEAKS_PER_OBJECT, FEWEST_PEAKS = 1.8, 10  # per object that would fit into the frame
-FIRST_TEMPLATES, LATER_TEMPLATES = 3, 8
-SHORTLIST, CLIMBS, MISSES = 6, 3, 3
+FIRST_TEMPLATES, LATER_TEMPLATES = 2, 8
+SHORTLIST, CLIMBS, MISSES = 5, 2, 3
 FIRST_GATE, LATER_GATE, SURE_MATCH = 1.3, 2.6, 0.25  # how far a candidate must stand out, unless it matches this well
 # What runners-up are taken to reach at the least, in an empty frame, and at the most, where they are real objects too.
 USUAL_MATCH, USUAL_PEAK = (0.05, 0.13), (0.5, 2.2)
@@ -53,6 +53,7 @@ class Cascade:
         self.band, self.frame, self.peaks = band, frame, peaks
         room = frame.height * frame.width / (band.size * 2**band.level) ** 2
         self.batch = max(FEWEST_PEAKS, int(PEAKS_PER_OBJECT * room * effort))
+        self.runners_up = max(FEWEST_PEAKS, int(room))
         self.shortlist, self.patience = max(2, round(SHORTLIST * effort)), max(1, round(MISSES * effort))
         self.examined = self.passed = 0
         self.rarity = 0.0
@@ -99,7 +100,8 @@ class Cascade:
         scores = [score for part in parts for score in part]
         coarse, self.examined = self.peaks.scores[start:stop].tolist(), stop
         if start == 0:
-            self.rarity = 1 / (_usual(scores, USUAL_MATCH) * _usual(coarse, USUAL_PEAK))
+            leading = self.peaks.scores[: self.runners_up].tolist()
+            self.rarity = 1 / (_usual(scores[: self.runners_up], USUAL_MATCH) * _usual(leading, USUAL_PEAK))
         self.waiting += [
             (score * peak**0.3, n, score > SURE_MATCH or score * peak * self.rarity > FIRST_GATE)
             for n, (score, peak) in enumerate(zip(scores, coarse), start)

@@ -7,8 +7,7 @@ from itertools import count
 
 import numpy as np
 
-from ..geometry import rescaled
-from ..kernels import layout as rows
+from ..geometry import rescaled, similarity
 from .cascade import Cascade
 from .evidence import Hypothesis, weighed
 from .frame import Frame
@@ -26,17 +25,15 @@ def _disc(hypothesis: Hypothesis) -> tuple[float, float, float]:
 
 
 def _claim(winner: Hypothesis, frame: Frame, levels: set[int]) -> None:
-    """Hide from all others the patches that have the winner's colours, and the inner side of its edges."""
-    band, (x, y, scale, radians) = winner.band, winner.state
-    probes = band.edges[winner.view]
-    rim = probes[rows.X : rows.Y + 1] + 2 * probes[rows.NORMAL_X : rows.NORMAL_Y + 1] * probes[rows.ON_OUTLINE]
-    cos, sin = scale * math.cos(radians), scale * math.sin(radians)
-    points = np.concatenate([band.patches.grid[:, winner.nearness > 0.3], rim], axis=1)
-    points = np.array([[cos, sin], [-sin, cos]], np.float32) @ points + np.array([[x + 0.5], [y + 0.5]], np.float32)
+    """Hide from all others the pixels in which the winner is in sight."""
+    band, kernels, picture = winner.band, winner.band.backend, winner.band.pictures[winner.view]
+    matrix = similarity(band.middle, *winner.state)
+    seen = kernels.pixels.warp(frame.words(band.level), matrix[None], *picture.shape)[0]
+    core = band.cores[winner.view].view(np.uint8)
+    odds = kernels.visibility.visibility(seen, picture, core, winner.gain, band.colour)
     for level in levels:
         factor = 2.0 ** (band.level - level)
-        xs, ys = points * np.float32(factor) - np.float32(0.5)
-        band.backend.compare.claim(frame.words(level), xs, ys, 2 * factor * max(abs(cos) + abs(sin), 0.75))
+        kernels.compare.claim(frame.words(level), odds, (matrix + [0, 0, 0.5]) * factor - [0, 0, 0.5])
 
 
 class Competition:

@@ -18,6 +18,8 @@ from .lattice import Range
 from .request import Match, Target, check_size
 from .viewpoint import pose_of
 
+FULL_EFFORT_MODELS = 8  # with more, each gets fewer eigenimages, down to half, and shorter lists of candidates
+
 
 class EigenSearch:
     """Coarse eigenspace, quadtree of probes, refinement, and a competition for pixels."""
@@ -37,9 +39,10 @@ class EigenSearch:
             keys = [(t.model, s, colour_frame and t.model.colour) for t in self.targets for s in bands_of(t.scales)]
             angles = {target.model: target.angles for target in self.targets}
             new = [key for key in keys if key not in self._bands]
+            share = min(max((FULL_EFFORT_MODELS / len(self.targets)) ** 0.5, 0.5), 1)
             if new:
                 with one_blas_thread():
-                    built = spread(lambda k: Band(k[0], k[1], angles[k[0]], k[2], self.backend), new, self.threads)
+                    built = spread(lambda k: Band(k[0], k[1], angles[k[0]], k[2], share, self.backend), new, self.threads)
                 self._bands.update(zip(new, built))
             self._for_frames[colour_frame] = [self._bands[key] for key in keys]
         return self._for_frames[colour_frame]
@@ -56,7 +59,7 @@ class EigenSearch:
             for band in bands:  # once, before the threads all want them
                 frame.edges(band.level, band.pool)
                 frame.colour_bins(band.level + band.pool // 4, band.colour)
-        effort = max(len(bands), 1) ** -0.25
+        effort = min((FULL_EFFORT_MODELS / max(len(bands), 1)) ** 0.85, 1)
         return frame.map(lambda band: Cascade(band, frame, coarse_peaks(band, frame), effort), bands)
 
     def search(self, frame: Frame, scores: dict[str, float], wanted: int | None) -> Iterator[Match]:

@@ -4,8 +4,6 @@ import math
 from dataclasses import dataclass
 from operator import mul
 
-import numpy as np
-
 from .band import Band
 from .frame import Frame
 
@@ -17,7 +15,7 @@ WORTH = {
     "shaded structure": (2.3, 1.5),  # the same under any shading
     "inner edges": (3.7, 6.0),  # the share of the probes that lie inside and match closely
     "edges": (2.5, 1.8),  # the square of the share that match loosely
-    "prominence": (0.03, 0.175),  # how far it stands out from the model's runners-up in this frame
+    "prominence": (0.033, 0.2),  # how far it stands out from the model's runners-up in this frame
 }
 _WORTHS = tuple(zip(*WORTH.values()))
 
@@ -31,7 +29,6 @@ class Hypothesis:
     evidence: float
     gain: float
     parts: tuple[float, ...]  # in the order of WORTH
-    nearness: np.ndarray  # of each patch's colour to the view's
     rivals: dict[int, float] | None = None  # the evidence for the other views that were tried in its place
 
 
@@ -47,12 +44,12 @@ def weighed(band: Band, frame: Frame, view: int, state: State, rarity: float, ro
     """Refine for `rounds`, then weigh."""
     words, probes, compare = frame.words(band.level), band.edges[view], band.backend.compare
     state, found = band.backend.refine.refine(words, probes, state, band.scales, band.free_angles, rounds, 0.8)
-    gain, shares, nearness = compare.compare_views(
+    gain, shares = compare.compare_views(
         words, band.colour, state, *band.patches, band.views[view : view + 1]
     )
     edges, inner = compare.edge_evidence(probes, found, gain, band.colour)
     parts = shares.item(0), shares.item(2), inner, edges**2, edges**0.4 * rarity
-    return Hypothesis(band, view, state, rarity, sum(map(mul, _WORTHS[band.colour], parts)), gain, parts, nearness)
+    return Hypothesis(band, view, state, rarity, sum(map(mul, _WORTHS[band.colour], parts)), gain, parts)
 
 
 def terms(hypothesis: Hypothesis) -> dict[str, float]:

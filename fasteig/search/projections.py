@@ -84,6 +84,7 @@ class SlidingBasis:
         self.window, self.anchor, self.backend, self.rough = basis.shape[2:], anchor, backend, rough
         self.basis = np.concatenate([basis, np.zeros_like(basis[: self.size % 2])]).astype(np.float32)
         self.pairs = len(self.basis) // 2
+        backend.fourier.spectral(self.window)  # FFTW loads now, and not with the first frame
         self._spectra = Recent(6 if rough else 2)
 
     def tiles(self, extent: Pair) -> list[Tile]:

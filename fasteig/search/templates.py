@@ -23,9 +23,13 @@ class CoarseSpace(NamedTuple):
 
 
 def coarse_space(
-    stack: ViewStack, lattice: np.ndarray, reach: tuple[int, int], pool: int, backend: Backend
+    stack: ViewStack, lattice: np.ndarray, reach: tuple[int, int], pool: int, share: float, backend: Backend
 ) -> CoarseSpace:
-    """`lattice` has a row (view, scale, radians) per template, ordered by view; `reach` bounds them all."""
+    """`lattice` has a row (view, scale, radians) per template, ordered by view; `reach` bounds them all.
+
+    `share` scales the number of eigenimages.
+    """
+    fewest, most = round(EIGENIMAGES * share / 2) * 2, round(MOST_EIGENIMAGES * share / 2) * 2
     width, height = (2 * int(np.ceil(side / pool + 0.5)) + 1 for side in reach)
     templates = np.concatenate(
         [
@@ -34,8 +38,8 @@ def coarse_space(
         ]
     )
     flat = templates.reshape(len(templates), -1)
-    directions, energies = leading_directions(flat, MOST_EIGENIMAGES if np.ptp(lattice[:, 2]) else EIGENIMAGES)
-    count = max(EIGENIMAGES, int(np.searchsorted(energies.cumsum(), ENERGY * np.einsum("ij,ij", flat, flat))) + 1)
+    directions, energies = leading_directions(flat, most if np.ptp(lattice[:, 2]) else fewest)
+    count = max(fewest, int(np.searchsorted(energies.cumsum(), ENERGY * np.einsum("ij,ij", flat, flat))) + 1)
     directions = directions[: count + count % 2]
     directions = np.concatenate([directions, np.zeros_like(directions[: len(directions) % 2])])
     manifold = flat @ directions.T

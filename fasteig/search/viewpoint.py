@@ -9,7 +9,7 @@ from .evidence import Hypothesis, State, weighed
 from .frame import Frame
 
 MOST_STEPS = 4  # from view to view along the manifold
-RIVALS_BY_EDGES, RIVALS_BY_LIKENESS, CLOSE_ENOUGH = 2, 3, 0.8  # how many distant views are refined, and from what share
+RIVALS_BY_EDGES, RIVALS_BY_LIKENESS, CLOSE_ENOUGH = 2, 3, 0.85  # how many distant views are refined, and from what share
 SURE = 1.3  # evidence below which any view may be the right one
 
 
@@ -44,10 +44,11 @@ def _by_likeness(best: Hypothesis, frame: Frame, views: list[int]) -> list[tuple
 def _by_edges(best: Hypothesis, frame: Frame, views: list[int]) -> list[tuple[int, State]]:
     """Views that would fit if they were a little larger, smaller or moved."""
     band, (x, y, scale, radians) = best.band, best.state
-    choices = band.lattice.around(views, scale, radians)
-    scores, found = matched(band, frame, np.full((len(views), 2), (round(x), round(y)), np.int32), choices, 0)
-    ranking = sorted(zip(scores.tolist(), found.tolist()), reverse=True)[:RIVALS_BY_EDGES]
-    return [start_of(band, *place) for score, place in ranking if score > CLOSE_ENOUGH * ranking[0][0]]
+    choices = band.lattice.around([best.view, *views], scale, radians)
+    scores, found = matched(band, frame, np.full((len(choices), 2), (round(x), round(y)), np.int32), choices, 0)
+    (own, _), *others = zip(scores.tolist(), found.tolist())
+    ranking = sorted(others, reverse=True)[:RIVALS_BY_EDGES]
+    return [start_of(band, *place) for score, place in ranking if score > CLOSE_ENOUGH * own]
 
 
 def in_best_view(start: Hypothesis, frame: Frame) -> Hypothesis:
