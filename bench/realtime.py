@@ -49,7 +49,9 @@ def times(call: Callable, count: int) -> np.ndarray:
 
 
 def ratio(what: str, first: Callable, second: Callable, count: int = 30) -> None:
-    a, b = np.median([[np.median(times(call, max(count // 3, 1))) for call in (first, second)] for _ in range(3)], axis=0)
+    a, b = np.median(
+        [[np.median(times(call, max(count // 3, 1))) for call in (first, second)] for _ in range(3)], axis=0
+    )
     print(f"{what}: {a:.2f} ms / {b:.2f} ms = {a / b:.2f}")
 
 
@@ -75,7 +77,9 @@ def precision() -> None:
         own = datasets.object_views(number, [30])
         search = fasteig.Detector(fasteig.train(own.images, masks=own.masks), (0.8, 1.25), (0, 360))
         for _ in range(20):
-            truth = datasets.place(number, 30, rng.uniform(150, 250, 2), scale=rng.uniform(0.85, 1.2), angle=rng.uniform(0, 360))
+            truth = datasets.place(
+                number, 30, rng.uniform(150, 250, 2), scale=rng.uniform(0.85, 1.2), angle=rng.uniform(0, 360)
+            )
             found = search.detect(datasets.compose(np.full((400, 400, 3), rng.uniform(0, 200)), [truth]).frame)[0]
             shift = np.linalg.norm((found.transform - truth.transform) @ [63.5, 63.5, 1])
             errors.append((shift, (found.angle - truth.angle + 180) % 360 - 180))
@@ -103,7 +107,9 @@ def memory() -> None:
     warm.detect(frame)
     print(f"a warm 36-view detector holds {tracemalloc.get_traced_memory()[0] / 1e6:.1f} MB")
     tracemalloc.stop()
-    print(f"500 frames of 1920x1080, peak of the process: {int(workloads.python(SMALL, '-c', STREAM)().stdout) / 1e3:.0f} MB")
+    print(
+        f"500 frames of 1920x1080, peak of the process: {int(workloads.python(SMALL, '-c', STREAM)().stdout) / 1e3:.0f} MB"
+    )
 
 
 def tracking() -> None:
@@ -117,14 +123,20 @@ def tracking() -> None:
         return times(lambda: call(next(stream)), len(frames) - 1)
 
     searched, tracked = np.median([[run(one.detect), run(fasteig.Tracker(one).update)] for _ in range(5)], axis=0)
-    print(f"update against detect: mean {tracked.mean() / searched.mean():.2f}, worst frame {(tracked / searched).max():.2f}")
+    print(
+        f"update against detect: mean {tracked.mean() / searched.mean():.2f}, worst frame {(tracked / searched).max():.2f}"
+    )
 
 
 def threads() -> None:
     one, two = detector(1), detector(2)
     for shape in ((480, 640), (1080, 1920), (3000, 4000)):
         frame = cluttered(shape)
-        ratio(f"one {shape[1]}x{shape[0]} frame, 1 thread against 2", partial(one.detect, frame), partial(two.detect, frame))
+        ratio(
+            f"one {shape[1]}x{shape[0]} frame, 1 thread against 2",
+            partial(one.detect, frame),
+            partial(two.detect, frame),
+        )
         frames = [frame] * (30_000_000 // (shape[0] * shape[1]) + 4)
         calls = (partial(lambda each, batch: list(each.detect_many(batch)), each, frames) for each in (one, two))
         ratio("  detect_many", *calls, 3)
@@ -141,7 +153,9 @@ def endurance() -> None:
         runs.append(times(search, count))
         sizes.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3)
     spread = np.percentile(runs[1], 99) / np.median(runs[1])
-    print(f"5,000 frames with a changing roi: p99 / median {spread:.2f}; peak {sizes[0]:.0f} MB, then {sizes[1]:.0f} MB")
+    print(
+        f"5,000 frames with a changing roi: p99 / median {spread:.2f}; peak {sizes[0]:.0f} MB, then {sizes[1]:.0f} MB"
+    )
 
 
 def start() -> None:
@@ -153,7 +167,12 @@ def start() -> None:
     for seed in range(200):
         Image.fromarray(datasets.cluttered_scene(0, seed).frame).save(many / f"{seed}.jpg", quality=90)
     command = workloads.python(SMALL, "-m", "fasteig", "detect", "-m", "robot.npz", "many", "--format", "jsonl")
-    ratio("fasteig detect on 200 JPEGs against a Python loop", command, workloads.python(SMALL, "-c", DECODE_AND_DETECT), 3)
+    ratio(
+        "fasteig detect on 200 JPEGs against a Python loop",
+        command,
+        workloads.python(SMALL, "-c", DECODE_AND_DETECT),
+        3,
+    )
 
 
 def templates() -> None:
@@ -165,20 +184,30 @@ def templates() -> None:
         stack = datasets.object_views(0, 36, side, colour=False).images
         loop = partial(lambda each: [cv2.matchTemplate(image, one, cv2.TM_CCOEFF_NORMED) for one in each], stack)
         for count in (None, 12):
-            ratio(f"{side} px, OpenCV against n_components={count}, prepared", loop, partial(fasteig.TemplateMatcher(stack, count), image), 9)
+            ratio(
+                f"{side} px, OpenCV against n_components={count}, prepared",
+                loop,
+                partial(fasteig.TemplateMatcher(stack, count), image),
+                9,
+            )
             ratio("  in one call", loop, partial(fasteig.match_templates, image, stack, count), 9)
 
 
 def paper() -> None:
     own = datasets.object_views(0, 90, colour=False)
     model = fasteig.train(own.images, own.poses, own.masks)
-    plain, fast = (fasteig.Detector(model, (1, 1), threads=1, method="paper", backend=b) for b in ("reference", "compiled"))
+    plain, fast = (
+        fasteig.Detector(model, (1, 1), threads=1, method="paper", backend=b) for b in ("reference", "compiled")
+    )
     for shape in ((256, 256), (480, 640)):
         rng, frames = np.random.default_rng(0), []
         for hidden in np.linspace(0.025, 0.475, 10):
             target = datasets.place(0, rng.integers(360), rng.integers(72, 184, 2) + 0.5, colour=False)
             frames.append(datasets.compose(np.zeros(shape), [target, datasets.occluder(target, 1, hidden, rng)]).frame)
-        calls = [partial(lambda each, batch: [[(d.view, d.box) for d in each.detect(f)] for f in batch], each, frames) for each in (plain, fast)]
+        calls = [
+            partial(lambda each, batch: [[(d.view, d.box) for d in each.detect(f)] for f in batch], each, frames)
+            for each in (plain, fast)
+        ]
         ratio(f"method='paper' on ten {shape[1]}x{shape[0]} frames, reference against compiled", *calls, 3)
         print("  the same decisions:", calls[0]() == calls[1]())
 
@@ -194,7 +223,10 @@ def stages() -> None:
     print(f"{'the whole of detect':28}{1000 * total:6.0f} µs")
 
 
-MEASURES = {f.__name__: f for f in (endurance, precision, models, pixels, memory, tracking, threads, start, templates, paper, stages)}
+MEASURES = {
+    f.__name__: f
+    for f in (endurance, precision, models, pixels, memory, tracking, threads, start, templates, paper, stages)
+}
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or MEASURES:

@@ -96,9 +96,13 @@ def _off_backdrop(picture: np.ndarray) -> np.ndarray | None:
     preference = np.where(likeness > 0, -0.6 * likeness, 0.33 * sharp) - 0.03 + np.clip(unexplained - 3, 0, 3)
     preference[trusted] -= 3
     mask = _main_parts(minimum_cut(preference, *contrast_links(picture, 8, 2 * noise + 2)))
-    # What runs off two opposite sides is a crop of something larger.
-    crosses = any(min(sides[0].mean(), sides[-1].mean()) > 0.4 for sides in (mask, mask.T))
-    return mask if mask.sum() >= max(20, 0.001 * mask.size) and not crosses else None
+    return None if mask.sum() < max(20, 0.001 * mask.size) or _crosses(mask) or _crosses(mask.T) else mask
+
+
+def _crosses(mask: np.ndarray) -> bool:
+    """Whether it runs off both top and bottom, as a crop of something larger does, and does not just touch them."""
+    widths, inset = mask.mean(axis=1), min(max(2, len(mask) // 30), len(mask) - 1)
+    return bool(min(widths[0], widths[-1]) > 0.1 and min(widths[[0, -1]] - 0.65 * widths[[inset, -1 - inset]]) > 0)
 
 
 def _main_parts(mask: np.ndarray) -> np.ndarray:

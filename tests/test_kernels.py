@@ -146,7 +146,9 @@ def test_manifold_and_peaks(shape):
     projections = rng.normal(size=(3, shape[0] + 2, 2 * shape[1] + 6)).astype(np.float32)[:, 1:-1, 2:-4]
     manifold = rng.normal(size=(70, 6)).astype(np.float32)
     lengths, plain = np.ones((2, *shape), np.float32)
-    assert FAST.measure.add_squares(projections, lengths) == pytest.approx(PLAIN.measure.add_squares(projections, plain), rel=1e-5)
+    assert FAST.measure.add_squares(projections, lengths) == pytest.approx(
+        PLAIN.measure.add_squares(projections, plain), rel=1e-5
+    )
     assert_allclose(lengths, plain, rtol=1e-5)
     scores, plain = both("measure", "manifold_scores", projections, lengths, 3.0, manifold)
     assert_allclose(scores, plain, atol=1e-4)
@@ -264,7 +266,9 @@ def test_normal_equations(size, count, dtype):
         lambda words, floats: FAST.pixels.warp(words[:0], np.zeros((1, 2, 3)), 2, 2),
         lambda words, floats: FAST.pixels.remap(words[None], floats, floats),
         lambda words, floats: FAST.features.edges(words, True, 3),
-        lambda words, floats: FAST.spectra.multiply(np.zeros((3, 1, 1, 32), np.float32), floats[None], floats[0], floats[None]),
+        lambda words, floats: FAST.spectra.multiply(
+            np.zeros((3, 1, 1, 32), np.float32), floats[None], floats[0], floats[None]
+        ),
         lambda words, floats: FAST.measure.measures(floats, floats, 0, 1),
         lambda words, floats: FAST.refine.refine(words, floats, (0, 0, 1, 0), (1, 1), (0, 0), 1, 1),
         lambda words, floats: FAST.compare.edge_evidence(floats, floats, 1, True),

@@ -39,6 +39,10 @@ class Processes:
         self.call()
 
     def track_peak_memory(self, command: str, size: str) -> int:
-        return int(workloads.python(workloads.SIZES[size], "-c", CHILD_PEAK, sys.executable, *workloads.process(command))().stdout)
+        return int(
+            workloads.python(
+                workloads.SIZES[size], "-c", CHILD_PEAK, sys.executable, *workloads.process(command)
+            )().stdout
+        )
 
     track_peak_memory.unit = "bytes"

@@ -98,7 +98,9 @@ def _folder(size: Size) -> tempfile.TemporaryDirectory:
     truth = {
         "images": [{"id": n, "file_name": f"frames/{n}.jpg"} for n in range(len(scenes))],
         "categories": [{"id": 1, "name": "robot"}],
-        "annotations": [{"image_id": n, "category_id": 1, "bbox": [a, b, c - a, d - b]} for n, (a, b, c, d) in enumerate(boxes)],
+        "annotations": [
+            {"image_id": n, "category_id": 1, "bbox": [a, b, c - a, d - b]} for n, (a, b, c, d) in enumerate(boxes)
+        ],
     }
     (home / "truth.json").write_text(json.dumps(truth))
     return holder

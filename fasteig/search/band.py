@@ -70,7 +70,9 @@ class Band:
     Its views are the model's own, then the morphs between them. `share` scales the number of eigenimages.
     """
 
-    def __init__(self, model: ObjectModel, scales: Range, angles: Range, colour: bool, share: float, backend: Backend) -> None:
+    def __init__(
+        self, model: ObjectModel, scales: Range, angles: Range, colour: bool, share: float, backend: Backend
+    ) -> None:
         self.model, self.colour, self.backend, self.angles = model, colour, backend, angles
         self.nominal = math.sqrt(scales[0] * scales[1])
         self.scales = scales[0] / self.nominal, scales[1] / self.nominal

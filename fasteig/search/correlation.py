@@ -54,9 +54,7 @@ def sliding_projections(image: Any, basis: Any, *, backend: str = "compiled") ->
     """
     stack = _stack(basis, "basis")
     planes, extent = _planes(image, stack.shape, "the basis has")
-    return SlidingBasis(stack, (0, 0), Backend.named(backend)).project(
-        np.ascontiguousarray(planes, np.float32), extent
-    )
+    return SlidingBasis(stack, (0, 0), Backend.named(backend)).project(np.ascontiguousarray(planes, np.float32), extent)
 
 
 class TemplateMatcher:

@@ -42,7 +42,9 @@ class EigenSearch:
             share = min(max((FULL_EFFORT_MODELS / len(self.targets)) ** 0.5, 0.5), 1)
             if new:
                 with one_blas_thread():
-                    built = spread(lambda k: Band(k[0], k[1], angles[k[0]], k[2], share, self.backend), new, self.threads)
+                    built = spread(
+                        lambda k: Band(k[0], k[1], angles[k[0]], k[2], share, self.backend), new, self.threads
+                    )
                 self._bands.update(zip(new, built))
             self._for_frames[colour_frame] = [self._bands[key] for key in keys]
         return self._for_frames[colour_frame]

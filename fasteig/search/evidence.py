@@ -14,9 +14,10 @@ WORTH = {
     "structure": (5.1, 5.0),  # the share of the view's detail that the frame repeats, under one light
     "shaded structure": (2.3, 1.5),  # the same under any shading
     "inner edges": (3.7, 6.0),  # the share of the probes that lie inside and match closely
-    "edges": (2.5, 1.8),  # the square of the share that match loosely
+    "edges": (2.2, 1.6),  # the share that match loosely, which counts for little until it is large
     "prominence": (0.033, 0.2),  # how far it stands out from the model's runners-up in this frame
 }
+AMPLE_SIZE = 28  # pixels at the working size: a smaller object is more easily matched by chance
 _WORTHS = tuple(zip(*WORTH.values()))
 
 
@@ -28,7 +29,7 @@ class Hypothesis:
     rarity: float  # how unlikely its coarse score is by chance, judged by the model's runners-up in this frame
     evidence: float
     gain: float
-    parts: tuple[float, ...]  # in the order of WORTH
+    parts: list[float]  # in the order of WORTH
     rivals: dict[int, float] | None = None  # the evidence for the other views that were tried in its place
 
 
@@ -44,11 +45,11 @@ def weighed(band: Band, frame: Frame, view: int, state: State, rarity: float, ro
     """Refine for `rounds`, then weigh."""
     words, probes, compare = frame.words(band.level), band.edges[view], band.backend.compare
     state, found = band.backend.refine.refine(words, probes, state, band.scales, band.free_angles, rounds, 0.8)
-    gain, shares = compare.compare_views(
-        words, band.colour, state, *band.patches, band.views[view : view + 1]
-    )
+    gain, shares = compare.compare_views(words, band.colour, state, *band.patches, band.views[view : view + 1])
     edges, inner = compare.edge_evidence(probes, found, gain, band.colour)
-    parts = shares.item(0), shares.item(2), inner, edges**2, edges**0.4 * rarity
+    credit = min(band.size * state[2] / AMPLE_SIZE, 1) ** 0.75
+    measured = shares.item(0), shares.item(2), inner, edges**2 + 2 * edges**4, edges**0.4 * rarity
+    parts = [credit * part for part in measured]
     return Hypothesis(band, view, state, rarity, sum(map(mul, _WORTHS[band.colour], parts)), gain, parts)
 
 

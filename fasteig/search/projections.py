@@ -56,7 +56,9 @@ def tiling(extent: Pair, window: Pair, anchor: Pair, planes: int, exact: bool) -
     return [Tile((height, width), top, left, down, across) for top, down in rows for left, across in columns]
 
 
-def transformed(stacks: Sequence[np.ndarray], tile: Tile, backend: Backend, into: np.ndarray | None = None) -> np.ndarray:
+def transformed(
+    stacks: Sequence[np.ndarray], tile: Tile, backend: Backend, into: np.ndarray | None = None
+) -> np.ndarray:
     """The spectra of one tile of all the planes in float32 `stacks` (n, h, w), which are taken as zero outside.
 
     With `into`, they replace the last planes of those spectra.

@@ -9,7 +9,11 @@ from .evidence import Hypothesis, State, weighed
 from .frame import Frame
 
 MOST_STEPS = 4  # from view to view along the manifold
-RIVALS_BY_EDGES, RIVALS_BY_LIKENESS, CLOSE_ENOUGH = 2, 3, 0.85  # how many distant views are refined, and from what share
+RIVALS_BY_EDGES, RIVALS_BY_LIKENESS, CLOSE_ENOUGH = (
+    2,
+    3,
+    0.85,
+)  # how many distant views are refined, and from what share
 SURE = 1.3  # evidence below which any view may be the right one
 
 

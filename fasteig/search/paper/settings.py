@@ -37,7 +37,13 @@ class QuadtreeSettings:
     search_window: bool = False
 
     def __post_init__(self) -> None:
-        for name, most in (("n_components", 256), ("candidates", 10**6), ("levels", 6), ("interpolation", 32), ("size_interpolation", 32)):
+        for name, most in (
+            ("n_components", 256),
+            ("candidates", 10**6),
+            ("levels", 6),
+            ("interpolation", 32),
+            ("size_interpolation", 32),
+        ):
             whole_number(getattr(self, name), name, 1, most)
         number(self.rho, "rho", 0, 1)
         number(self.acceptance, "acceptance", 0, 100)

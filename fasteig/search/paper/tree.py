@@ -95,7 +95,11 @@ def between_sizes(count: int, steps: int) -> np.ndarray:
     knots = list(np.eye(count))
     if count > 1:
         knots = [3 * (knots[0] - knots[1]) + knots[2], *knots, 3 * (knots[-1] - knots[-2]) + knots[-3]]
-    inner = [_spline(a, b, c, d, t) for a, b, c, d in zip(knots, knots[1:], knots[2:], knots[3:]) for t in np.arange(steps) / steps]
+    inner = [
+        _spline(a, b, c, d, t)
+        for a, b, c, d in zip(knots, knots[1:], knots[2:], knots[3:])
+        for t in np.arange(steps) / steps
+    ]
     return np.array([*inner, np.eye(count)[-1]])
 
 
