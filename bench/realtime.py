@@ -107,9 +107,7 @@ def memory() -> None:
     warm.detect(frame)
     print(f"a warm 36-view detector holds {tracemalloc.get_traced_memory()[0] / 1e6:.1f} MB")
     tracemalloc.stop()
-    print(
-        f"500 frames of 1920x1080, peak of the process: {int(workloads.python(SMALL, '-c', STREAM)().stdout) / 1e3:.0f} MB"
-    )
+    print(f"training on 500 frames of 1920x1080: {int(workloads.python(SMALL, '-c', STREAM)().stdout) / 1e3:.0f} MB")
 
 
 def tracking() -> None:
@@ -123,9 +121,7 @@ def tracking() -> None:
         return times(lambda: call(next(stream)), len(frames) - 1)
 
     searched, tracked = np.median([[run(one.detect), run(fasteig.Tracker(one).update)] for _ in range(5)], axis=0)
-    print(
-        f"update against detect: mean {tracked.mean() / searched.mean():.2f}, worst frame {(tracked / searched).max():.2f}"
-    )
+    print(f"update / detect: mean {tracked.mean() / searched.mean():.2f}, worst frame {(tracked / searched).max():.2f}")
 
 
 def threads() -> None:

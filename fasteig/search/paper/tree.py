@@ -169,7 +169,7 @@ class Quadtree:
                 self.bases[level].reshape(4**level, -1)[number] = basis.ravel()
                 projections = np.tensordot(blends, (rows @ basis.T).reshape(len(sizes), -1, count), 1)
                 self.manifolds[node] = (weights @ projections).reshape(-1, count).T
-                shares = masks[:, *area].mean(axis=(1, 2)).reshape(len(sizes), -1)
+                shares = masks[:, *area].reshape(len(sizes), len(model), -1).mean(axis=2)
                 self.shares[node] = (blends @ shares).clip(0, 1)[:, nearest].ravel()
         if not self.kept[0]:
             raise ValueError(
