@@ -78,6 +78,7 @@ class Archive:
             np.lib.format.read_magic(member)
             shape, _, dtype = np.lib.format.read_array_header_1_0(member)
         stored = self.file.getinfo(f"{name}.npy").file_size
+        self.require(stored < 100 * os.path.getsize(self.path) + 10**7, f"{name!r} would unpack to an enormous size")
         self.require(np.prod(shape, dtype=float) * dtype.itemsize <= stored, f"{name!r} is cut short")
         return shape, dtype
 

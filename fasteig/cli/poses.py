@@ -32,7 +32,7 @@ def _key(text: str) -> str:
 
 
 def _number(cell: str) -> float | None:
-    text = re.sub(r"\s*(°|deg(rees)?)$", "", cell.lower().replace("\N{MINUS SIGN}", "-"))
+    text = re.sub(r"\s*(°|deg(rees)?)$", "", unicodedata.normalize("NFKC", cell).lower().replace("\N{MINUS SIGN}", "-"))
     return float(text.replace(",", ".")) if NUMBER.fullmatch(text) else None
 
 

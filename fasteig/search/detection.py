@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, overload
 
 import numpy as np
+from scipy import ndimage as ndi
 
 from ..backends import Backend
 from ..geometry import compose, moved
@@ -197,8 +198,10 @@ class Detection:
         return result.reshape(np.shape(frame))
 
     def _blend(self, hidden: np.ndarray) -> np.ndarray:
-        """How much of each pixel to repaint: what is hidden, fading out at the object's outline."""
-        return hidden * np.minimum((self._drawn >> 24).astype(np.float32) / 160, 1)
+        """How much of each pixel to repaint. It fades at the object's outline, and over the seam with what is in sight,
+        where pixels are part occluder."""
+        seam = np.minimum(2.5 * ndi.uniform_filter(hidden.astype(np.float32), 3), 1) * self._masks[1]
+        return np.maximum(hidden, seam * (seam > 0.1)) * np.minimum((self._drawn >> 24).astype(np.float32) / 160, 1)
 
     def _with(self, visible: np.ndarray) -> "Detection":
         """This detection with another `mask_crop`, from someone who knows more, such as the scene around it."""

@@ -1,6 +1,7 @@
 """Choosing among the views of a found object, and the pose between them."""
 
 import cmath
+import math
 
 import numpy as np
 
@@ -14,6 +15,8 @@ RIVALS_BY_EDGES, RIVALS_BY_LIKENESS, CLOSE_ENOUGH = (
     3,
     0.85,
 )  # how many distant views are refined, and from what share
+# A view with this much evidence, whose neighbour has under this share of it, has markings in sight and no rival.
+AMPLE, DISTINCT = 2.0, 0.8
 SURE = 1.3  # evidence below which any view may be the right one
 
 
@@ -59,6 +62,10 @@ def in_best_view(start: Hypothesis, frame: Frame) -> Hypothesis:
     """The best of the views that could be mistaken for this one; of all views, while the evidence is thin."""
     band, tried = start.band, {start.view: start.evidence}
     best = climbed(start, frame, tried)
+    if best.evidence > AMPLE and any(
+        tried.get(view, math.inf) < DISTINCT * best.evidence for view in band.links[best.view]
+    ):
+        return best
     for propose in (_by_edges, _by_likeness):
         views = band.lookalikes[best.view]
         if propose is _by_edges:

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -142,7 +141,7 @@ class Quadtree:
             )
         images, masks = training_images(model, sizes, self.pivots, 2 ** (settings.levels - 1), backend)
         self.shape = height, width = images.shape[2:]
-        self.window: Any = masks.all(axis=(0, 1)) if settings.search_window else np.ones(self.shape, bool)
+        self.window = np.asarray(masks.all(axis=(0, 1))) if settings.search_window else np.ones(self.shape, bool)
         images *= self.window
         masks &= self.window
         images, masks = images.reshape(-1, height, width), masks.reshape(-1, height, width)
@@ -170,7 +169,7 @@ class Quadtree:
                 projections = np.tensordot(blends, (rows @ basis.T).reshape(len(sizes), -1, count), 1)
                 self.manifolds[node] = (weights @ projections).reshape(-1, count).T
                 shares = masks[:, *area].reshape(len(sizes), len(model), -1).mean(axis=2)
-                self.shares[node] = (blends @ shares).clip(0, 1)[:, nearest].ravel()
+                self.shares[node] = np.clip(blends @ shares, 0, 1).take(nearest, axis=1).ravel()
         if not self.kept[0]:
             raise ValueError(
                 f"the views of {model.name!r} span fewer than {count} dimensions"
