@@ -138,7 +138,7 @@ cdef hot match(
             v += agreement[leaf * ANCHORS_PER_LEAF + i]
         u = leaf_weights[leaf]
         whole += u
-        chance[leaf] = f(0.25) * u
+        chance[leaf] = f(0.36) * u  # what clutter reaches; only the rest counts
         trust[leaf] = f(0.3) + f(0.7) * smaller(v * f(1.3 / ANCHORS_PER_LEAF), 1)
     # Each leaf may slip by a pixel, for the poses between the views.
     neighbourhood_maximum(sums + RIM, 1, LEAVES * SHIFTS, across + RIM)
@@ -154,7 +154,7 @@ cdef hot match(
     for i in range(1, 7):
         for j in range(8 * i + 1, 8 * i + 7):
             best = j if total[j] > total[best] else best
-    result[0] = total[best] / larger(f(0.75) * whole, 1)
+    result[0] = total[best] / larger(f(0.64) * whole, 1)
     result[1] = window.x + best // 8 - 3
     result[2] = window.y + best % 8 - 3
 

@@ -34,12 +34,12 @@ def _match(
     responses = np.minimum(np.minimum(seen % 4 * 6, weights[:, None, None]), np.maximum(21 - away, 0))
     leaves = responses.reshape(rows.LEAVES, -1, 8, 8).sum(axis=1)
     leaves = (leaves + ndi.maximum_filter(leaves, (1, 3, 3))) / 2
-    leaves = np.maximum(leaves - weights.reshape(rows.LEAVES, -1).sum(axis=1)[:, None, None] / 4, 0)
+    leaves = np.maximum(leaves - weights.reshape(rows.LEAVES, -1).sum(axis=1)[:, None, None] * 0.36, 0)
 
     at = ((anchors[rows.X] + 1j * anchors[rows.Y]) * turn + complex(x + 1, y + 1)) / 2
     there = colours[at.imag.clip(0, len(colours) - 1).astype(int), at.real.clip(0, colours.shape[1] - 1).astype(int)]
     alike = agreement(channels(there)[:3], anchors[rows.COLOUR], 8, colour).reshape(rows.LEAVES, -1).mean(axis=1)
-    totals = np.tensordot(0.3 + 0.7 * np.minimum(1.3 * alike, 1), leaves, 1)[1:7, 1:7] / max(0.75 * weights.sum(), 1)
+    totals = np.tensordot(0.3 + 0.7 * np.minimum(1.3 * alike, 1), leaves, 1)[1:7, 1:7] / max(0.64 * weights.sum(), 1)
     right, down = (2, 2) if totals[2, 2] == totals.max() else np.unravel_index(totals.argmax(), totals.shape)
     return totals.max(), x + int(right) - 2, y + int(down) - 2
 

@@ -10,11 +10,11 @@ from .evidence import Hypothesis, State, weighed
 from .frame import Frame
 
 PEAKS_PER_OBJECT, FEWEST_PEAKS = 1.8, 10  # per object that would fit into the frame
-FIRST_TEMPLATES, LATER_TEMPLATES = 2, 8
-SHORTLIST, CLIMBS, MISSES = 5, 2, 3
-FIRST_GATE, LATER_GATE, SURE_MATCH = 1.3, 2.6, 0.25  # how far a candidate must stand out, unless it matches this well
+FIRST_TEMPLATES, LATER_TEMPLATES = 2, 14
+SHORTLIST, CLIMBS, MISSES = 7, 2, 3
+FIRST_GATE, LATER_GATE, SURE_MATCH = 1.3, 2.6, 0.19  # how far a candidate must stand out, unless it matches this well
 # What runners-up are taken to reach at the least, in an empty frame, and at the most, where they are real objects too.
-USUAL_MATCH, USUAL_PEAK = (0.05, 0.13), (0.5, 2.2)
+USUAL_MATCH, USUAL_PEAK = (0.035, 0.095), (0.5, 2.2)
 
 
 def matched(

@@ -8,7 +8,7 @@ from .band import Band
 from .frame import Frame
 from .projections import Tile
 
-LEAST_LENGTH = 1.25  # a projection's squared length, against the tile's mean, below which the manifold is skipped
+LEAST_LENGTH = 1.1  # a projection's squared length, against the tile's mean, below which the manifold is skipped
 NOTHING = 0.05  # a flat frame's scores are rounding noise, far below this
 
 

@@ -11,11 +11,11 @@ State = tuple[float, float, float, float]  # x, y, scale and radians, in a band'
 
 # What each kind of evidence is worth in grey and in colour. Clutter seldom totals 1.
 WORTH = {
-    "structure": (5.1, 5.0),  # the share of the view's detail that the frame repeats, under one light
-    "shaded structure": (2.3, 1.5),  # the same under any shading
-    "inner edges": (3.7, 6.0),  # the share of the probes that lie inside and match closely
-    "edges": (2.2, 1.6),  # the share that match loosely, which counts for little until it is large
-    "prominence": (0.033, 0.2),  # how far it stands out from the model's runners-up in this frame
+    "structure": (4.8, 5.0),  # the share of the view's detail that the frame repeats, under one light
+    "shaded structure": (2.0, 1.5),  # the same under any shading
+    "inner edges": (3.8, 6.0),  # the share of the probes that lie inside and match closely
+    "edges": (1.8, 1.1),  # the share that match loosely, which counts for little until it is large
+    "prominence": (0.018, 0.15),  # how far it stands out from the model's runners-up in this frame
 }
 AMPLE_SIZE = 28  # pixels at the working size: a smaller object is more easily matched by chance
 _WORTHS = tuple(zip(*WORTH.values()))

@@ -13,7 +13,7 @@ from .views import ViewStack, silhouette
 
 EIGENIMAGES, MOST_EIGENIMAGES = 24, 64
 ENERGY = 0.75  # turned templates get more eigenimages, until these hold this share
-COLOUR_WEIGHT = 0.3
+COLOUR_WEIGHT = 0.08, 0.24  # in grey, where it says less, and in colour
 
 
 class CoarseSpace(NamedTuple):
@@ -70,7 +70,7 @@ def _features(
         pictures = backend.pixels.halve(pictures)
     edges = edges.reshape(4, -1, height, width).transpose(1, 0, 2, 3)
     area = (pictures >> 24).astype(np.float32).reshape(-1, 1, height, width)
-    return np.concatenate([_sharpened(edges, 1, 1), COLOUR_WEIGHT * _sharpened(area, 2, 0.7)], axis=1)
+    return np.concatenate([_sharpened(edges, 1, 1), COLOUR_WEIGHT[stack.colour] * _sharpened(area, 2, 0.7)], axis=1)
 
 
 def _sharpened(stack: np.ndarray, sigma: float, amount: float) -> np.ndarray:

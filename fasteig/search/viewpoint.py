@@ -16,7 +16,7 @@ RIVALS_BY_EDGES, RIVALS_BY_LIKENESS, CLOSE_ENOUGH = (
     0.85,
 )  # how many distant views are refined, and from what share
 # A view with this much evidence, whose neighbour has under this share of it, has markings in sight and no rival.
-AMPLE, DISTINCT = 2.0, 0.8
+AMPLE, DISTINCT = 2.0, 0.65
 SURE = 1.3  # evidence below which any view may be the right one
 
 
