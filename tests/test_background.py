@@ -77,6 +77,14 @@ def test_passers_by_leave_no_ghost():
     assert np.abs(parts.background - empty.background).max() < 25
 
 
+def test_one_frame_of_another_room_is_kept_and_one_with_much_in_the_way_is_not():
+    frames, other = datasets.empty_room(0, 12, shape=SHAPE), datasets.empty_room(1, 2, shape=SHAPE)
+    frames[5, :, :190] = (200, 60, 160)
+    model = fasteig.train_background([*frames, other[0]])
+    assert not model.separate(other[1]).mask.any()
+    assert model.separate(frames[5]).mask[:, :185].mean() > 0.95
+
+
 def test_a_lamp_seen_in_training_is_not_foreground():
     y, x = np.indices(SHAPE)
     lamp = 1 + 0.5 * np.exp(-((x - 90) ** 2 + (y - 70) ** 2) / 45**2)[..., None] * [1, 0.9, 0.6]

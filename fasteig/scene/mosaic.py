@@ -10,8 +10,10 @@ from ..backends import COMPILED
 from ..eigenspace import leading_directions
 from ..images import packed
 from ..kernels.layout import unpacked
+from ..search.frame import Frame
 from .registration import FEWEST_POINTS, Landmarks, best_shift, corners, to_level
 from .room import COMPONENT_STEP, Levels, LightFit, Room, log_ratios, pyramid_of, signature
+from .separation import read
 
 SAME_ROOM = 0.5  # the share of edges that must agree
 STILL = 0.7  # pixels at the working level: a camera that moves less is fixed
@@ -90,15 +92,18 @@ def grouped(frames: list[np.ndarray]) -> list[list[Shot]]:
 
 
 def rooms_of(frames: list[np.ndarray]) -> list[Room]:
-    groups = grouped(frames)
-    # A frame or two unlike the rest show something in the way, not a room.
-    groups = [shots for shots in groups if len(shots) > 2 or len(shots) >= len(groups[0]) / 4]
-    if len(groups) > MAX_ROOMS:
-        raise ValueError(
-            f"the frames show {len(groups)} different views, over the limit of {MAX_ROOMS} rooms; "
-            "use frames of fewer scenes, or pan more slowly"
-        )
-    return [_room(shots) for shots in groups]
+    rooms: list[Room] = []
+    for shots in grouped(frames):
+        # A frame or two may stand apart only because something large is in the way.
+        if rooms and len(shots) <= 2 and read(tuple(rooms), Frame(shots[0].pixels, False, None, COMPILED)):
+            continue
+        if len(rooms) == MAX_ROOMS:
+            raise ValueError(
+                f"the frames show over {MAX_ROOMS} rooms, which is the limit; "
+                "use frames of fewer scenes, with less in the way, or pan more slowly"
+            )
+        rooms.append(_room(shots))
+    return rooms
 
 
 def _canvas(shots: list[Shot], levels: Levels) -> tuple[int, int]:
