@@ -18,7 +18,10 @@ sys.path.append(str(Path(__file__).parent / "suites"))
 @pytest.fixture(scope="module")
 def calls():
     """Arguments from real work, so that the timings are of the sizes that matter."""
-    small, names = SIZES["small"], ("detect_and_restore", "detect_as_published", "parse", "train_background")
+    small, names = (
+        SIZES["small"],
+        ("detect_and_restore", "detect_float", "detect_as_published", "parse", "train_background"),
+    )
     prepared = [workloads.OPERATIONS[name](small) for name in names]
     detector = fasteig.Detector(workloads.model(small), threads=1)
     with recording() as record:

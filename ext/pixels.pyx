@@ -1,9 +1,9 @@
-"""Packing, halving and warping of 8-bit pictures."""
+"""Converting, packing, halving and warping of 8-bit pictures."""
 
 import numpy as np
 
-from common cimport Picture, bytes_out, f, hot, sample, words_out
-from libc.stdint cimport uint8_t, uint32_t
+from common cimport Picture, bytes_out, clamp, f, hot, sample, words_out
+from libc.stdint cimport uint8_t, uint16_t, uint32_t
 from libc.string cimport memcpy
 
 cdef enum:
@@ -13,6 +13,35 @@ cdef uint32_t VALID = 255u << 24
 
 cdef inline uint32_t ordered(uint32_t word, bint swap) noexcept nogil:
     return ((word & 255u) << 16) | (word & 0xff00u) | ((word >> 16) & 255u) | VALID if swap else word | VALID
+
+
+cdef hot scale_shorts(const uint16_t *values, Py_ssize_t count, float factor, bytes_out out) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        out[i] = <int>clamp(<int>values[i] * factor + f(0.5), 0, 255)
+
+
+cdef hot scale_floats(const float *values, Py_ssize_t count, float factor, bytes_out out) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        out[i] = <int>clamp(values[i] * factor + f(0.5), 0, 255)
+
+
+ctypedef fused wide:
+    uint16_t
+    float
+
+
+def to_bytes(const wide[::1] values, float factor):
+    """`values` times `factor`, rounded and clipped to uint8."""
+    result = np.empty(values.shape[0], np.uint8)
+    cdef uint8_t[::1] out = result
+    with nogil:
+        if wide is float:
+            scale_floats(&values[0], values.shape[0], factor, &out[0])
+        else:
+            scale_shorts(&values[0], values.shape[0], factor, &out[0])
+    return result
 
 
 cdef hot pack_row(const uint8_t *row, int width, int depth, bint swap, words_out out) noexcept nogil:

@@ -83,14 +83,10 @@ class Encoding:
             and (depth == 1 or array.strides[2] == 1)
         ):
             return array
-        colours = colours_of(array)
-        result = np.empty(colours.shape, np.uint8)
-        step = max(1, 65536 // colours[0].size)  # in strips, which stay in the cache
-        for top in range(0, len(result), step):
-            strip = np.multiply(colours[top : top + step], np.float32(255 / white), dtype=np.float32)
-            strip += 0.5
-            result[top : top + step] = strip.clip(0, 255, out=strip)
-        return result
+        if array.dtype == np.uint8 and white == 255:
+            return np.stack([array[..., plane] for plane in range(colours_of(array).shape[2])], axis=-1)
+        colours = np.require(colours_of(array), np.uint16 if array.dtype.kind == "u" else np.float32, "CA")
+        return COMPILED.pixels.to_bytes(colours.ravel(), 255 / white).reshape(colours.shape)
 
     def rgb(self, image: Any, what: str = "frame") -> np.ndarray:
         """Any image as C-contiguous uint8 (h, w, 1 or 3) in RGB order, which may share its memory."""

@@ -22,8 +22,7 @@ SHAPE = (240, 320)
 def write_video(path, frames, rotation=0):
     av = pytest.importorskip("av")
     with av.open(str(path), "w") as container:
-        stream = container.add_stream("libx264", 10, {"crf": "12"})
-        stream.height, stream.width = frames[0].shape[:2]
+        stream = container.add_stream("libx264", 10, {"crf": "12"}, width=frames[0].shape[1], height=len(frames[0]))
         if rotation:
             stream.set_display_rotation(rotation)
         for frame in frames:

@@ -48,6 +48,13 @@ def test_pack(shape, depth, swap, halved):
     assert_array_equal(fast, plain)
 
 
+@pytest.mark.parametrize("count", [1, 63, 1001])
+def test_to_bytes(count):
+    values = np.random.default_rng(0).uniform(-0.2, 1.2, count)
+    assert_array_equal(*both("pixels", "to_bytes", values.astype(np.float32), 255))
+    assert_array_equal(*both("pixels", "to_bytes", np.abs(values * 4095).astype(np.uint16), 255 / 4095))
+
+
 @shapes
 def test_halve(shape):
     assert_array_equal(*both("pixels", "halve", picture(shape)))

@@ -67,9 +67,10 @@ class VideoWriter:
     def __init__(self, path: Path, rate: Any, shape: tuple[int, ...]) -> None:
         self.av = video_library()
         self.container = self.av.open(str(path.absolute()), "w")
-        self.stream = self.container.add_stream("libx264", rate, {"preset": "veryfast"})
-        self.stream.height, self.stream.width = (side + side % 2 for side in shape[:2])  # the codec needs even sides
-        self.stream.pix_fmt = "yuv420p"
+        height, width = (side + side % 2 for side in shape[:2])  # the codec needs even sides
+        self.stream = self.container.add_stream(
+            "libx264", rate, {"preset": "veryfast"}, width=width, height=height, pix_fmt="yuv420p"
+        )
 
     def write(self, pixels: np.ndarray) -> None:
         self.container.mux(self.stream.encode(self.av.VideoFrame.from_ndarray(pixels, format="rgb24")))

@@ -27,6 +27,10 @@ def sample(words: np.ndarray, xs: np.ndarray, ys: np.ndarray) -> np.ndarray:
     return planes
 
 
+def to_bytes(values: np.ndarray, factor: float) -> np.ndarray:
+    return np.floor(values.astype(float) * factor + 0.5).clip(0, 255).astype(np.uint8)
+
+
 def pack(pixels: np.ndarray, swap: bool, halved: bool, out: np.ndarray) -> None:
     planes = np.full((4, *pixels.shape[:2]), 255.0)
     planes[:3] = np.moveaxis(pixels, 2, 0)[:3][:: -1 if swap else 1]
