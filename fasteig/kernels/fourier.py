@@ -50,7 +50,7 @@ def _maps(counts: tuple[int, ...], shape: tuple[int, int]) -> np.ndarray:
 
 class _PerThread(threading.local):
     def __init__(self) -> None:
-        self.workspaces = Recent(24)
+        self.workspaces = Recent(48)
 
 
 _local = _PerThread()

@@ -54,7 +54,8 @@ class Cascade:
         room = frame.height * frame.width / (band.size * 2**band.level) ** 2
         self.batch = max(FEWEST_PEAKS, int(PEAKS_PER_OBJECT * room * effort))
         self.runners_up = max(FEWEST_PEAKS, int(room))
-        self.shortlist, self.patience = max(2, round(SHORTLIST * effort)), max(1, round(MISSES * effort))
+        effort *= min(0.3 + room / 25, 1)  # a small frame has few places at which to be fooled
+        self.shortlist, self.patience = max(2, round(SHORTLIST * effort)), max(2, round(MISSES * effort))
         self.examined = self.passed = 0
         self.rarity = 0.0
         self.waiting: list[tuple[float, int, bool]] = []  # priority, peak, and whether it passed the gate

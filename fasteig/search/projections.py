@@ -87,7 +87,7 @@ class SlidingBasis:
         self.basis = np.concatenate([basis, np.zeros_like(basis[: self.size % 2])]).astype(np.float32)
         self.pairs = len(self.basis) // 2
         backend.fourier.spectral(self.window)  # FFTW loads now, and not with the first frame
-        self._spectra = Recent(6 if rough else 2)
+        self._spectra = Recent(16 if rough else 2)
 
     def tiles(self, extent: Pair) -> list[Tile]:
         return tiling(extent, self.window, self.anchor, self.planes, not self.rough)
