@@ -27,10 +27,6 @@ def moved(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
     return points @ matrix[:, :2].T + matrix[:, 2]
 
 
-def shifted(matrix: np.ndarray, x: float, y: float) -> np.ndarray:
-    return matrix + np.array([[0, 0, x], [0, 0, y]])
-
-
 def rescaled(coordinate: float, factor: float) -> float:
     """A coordinate in a picture that is `factor` times as large."""
     return (coordinate + 0.5) * factor - 0.5

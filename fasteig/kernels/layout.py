@@ -15,7 +15,7 @@ COLOUR, ANCHOR_ROWS = slice(2, 5), 5
 
 # Rows of what the refinement measures at each probe.
 OFFSET, STEP, ALIGNMENT, VALID = range(4)
-INNER, OUTER, MEASURED_ROWS = slice(4, 7), slice(7, 10), 10
+INNER, OUTER = slice(4, 7), slice(7, 10)
 
 HISTOGRAM = (10, 24, 24)
 

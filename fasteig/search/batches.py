@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..images import checked
+from ..model import ObjectModel
 from ..recent import Recent
 from ..threads import in_order, thread_count
 from .detection import Detections
@@ -33,16 +34,33 @@ def _detect_elsewhere(key: str, payload: bytes | None, frame: np.ndarray, option
     return _without_models(_detect(detector, frame, options), detector)
 
 
+class _Sender(pickle.Pickler):
+    """Results travel without their models, which the other side has."""
+
+    models: tuple[ObjectModel, ...]
+
+    def persistent_id(self, item: Any) -> int | None:
+        return self.models.index(item) if isinstance(item, ObjectModel) else None
+
+
+class _Receiver(pickle.Unpickler):
+    models: tuple[ObjectModel, ...]
+
+    def persistent_load(self, number: int) -> ObjectModel:
+        return self.models[number]
+
+
 def _without_models(found: Detections, detector: "Detector") -> bytes:
-    buffer, numbers = io.BytesIO(), {id(model): number for number, model in enumerate(detector.models)}
-    pickler = type("Pickler", (pickle.Pickler,), {"persistent_id": lambda _, item: numbers.get(id(item))})
-    pickler(buffer).dump(found)
+    sender = _Sender(buffer := io.BytesIO())
+    sender.models = detector.models
+    sender.dump(found)
     return buffer.getvalue()
 
 
 def _with_models(payload: bytes, detector: "Detector") -> Detections:
-    unpickler = type("Unpickler", (pickle.Unpickler,), {"persistent_load": lambda _, n: detector.models[n]})
-    return unpickler(io.BytesIO(payload)).load()
+    receiver = _Receiver(io.BytesIO(payload))
+    receiver.models = detector.models
+    return receiver.load()
 
 
 def _detect_on_dask(detector: "Detector", frame: np.ndarray, options: dict[str, Any]) -> bytes:

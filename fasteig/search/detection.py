@@ -24,7 +24,7 @@ class Detection:
 
     Attributes:
         name: The model's name.
-        score: Confidence from 0 to 1; the default threshold is 0.5.
+        score: Confidence from 0 to 1; the default method's threshold is 0.5.
         box: (x0, y0, x1, y1) of the whole object, hidden parts included; it may reach outside the frame.
         center: (x, y) of the middle of the training view's box.
         pose: Interpolated, on the scale of the training poses: a float, an array for several axes, or None.

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from ..backends import Backend
 from ..geometry import rescaled
-from ..model import ObjectModel
 from ..threads import one_blas_thread, spread
 from .appearance import Appearance, Placement
 from .band import Band, bands_of
@@ -29,25 +28,23 @@ class EigenSearch:
     def __init__(self, targets: list[Target], backend: Backend, threads: int) -> None:
         check_size(targets)
         self.targets, self.backend, self.threads = targets, backend, threads
-        self._bands: dict[tuple[ObjectModel, Range, bool], Band] = {}
+        self._bands: dict[tuple[Target, Range, bool], Band] = {}
         self._for_frames: dict[bool, list[Band]] = {}
         self.bands(True)
 
     def bands(self, colour_frame: bool) -> list[Band]:
         """A colour model needs other bands for grey frames; they are built when the first one comes."""
         if colour_frame not in self._for_frames:
-            keys = [(t.model, s, colour_frame and t.model.colour) for t in self.targets for s in bands_of(t.scales)]
-            angles = {target.model: target.angles for target in self.targets}
-            new = [key for key in keys if key not in self._bands]
-            share = min(max((FULL_EFFORT_MODELS / len(self.targets)) ** 0.5, 0.5), 1)
-            if new:
+            keys = [(t, s, colour_frame and t.model.colour) for t in self.targets for s in bands_of(t.scales)]
+            if new := [key for key in keys if key not in self._bands]:
                 with one_blas_thread():
-                    built = spread(
-                        lambda k: Band(k[0], k[1], angles[k[0]], k[2], share, self.backend), new, self.threads
-                    )
-                self._bands.update(zip(new, built))
+                    self._bands.update(zip(new, spread(lambda key: self._band(*key), new, self.threads)))
             self._for_frames[colour_frame] = [self._bands[key] for key in keys]
         return self._for_frames[colour_frame]
+
+    def _band(self, target: Target, scales: Range, colour: bool) -> Band:
+        share = min(max((FULL_EFFORT_MODELS / len(self.targets)) ** 0.5, 0.5), 1)
+        return Band(target.model, scales, target.angles, colour, share, self.backend)
 
     def prepare(self, colour_frame: bool) -> None:
         """Work out now what is otherwise derived from a view when it is first found."""
@@ -86,14 +83,13 @@ def match_of(hypothesis: Hypothesis, frame: Frame) -> Match:
         arm = symmetry.centre / band.zoom * placement.scale
         shift = arm * (cmath.exp(-1j * placement.radians) - cmath.exp(-1j * turned))
         placement = Placement(placement.x + shift.real, placement.y + shift.imag, placement.scale, turned)
-    if first != second and pose is not None and (space := band.model._pose_space):
-        first, second = (
-            (first, second) if space.distance(first, pose) <= space.distance(second, pose) else (second, first)
-        )
+    space, nearest = band.model._pose_space, first
+    if first != second and space and pose:
+        nearest = first if space.distance(first, pose) <= space.distance(second, pose) else second
     appearance = Appearance(
         band.model,
-        first,
-        tuple(band.pairs[view]),
+        nearest,
+        (first, second),
         band.zoom,
         band.pictures[view],
         band.cores[view],
