@@ -85,9 +85,9 @@ class Encoding:
             return array
         if array.dtype == np.uint8 and white == 255:
             # Plane by plane: NumPy copies a short last axis slowly.
-            result = np.empty(colours_of(array).shape, np.uint8)
+            result: np.ndarray = np.empty(colours_of(array).shape, np.uint8)
             return np.stack([array[..., plane] for plane in range(result.shape[2])], axis=-1, out=result)
-        colours = np.require(colours_of(array), np.uint16 if array.dtype.kind == "u" else np.float32, "CA")
+        colours = np.require(colours_of(array), np.uint16 if array.dtype.kind == "u" else np.float32, ["C", "A"])
         return COMPILED.pixels.to_bytes(colours.ravel(), 255 / white).reshape(colours.shape)
 
     def rgb(self, image: Any, what: str = "frame") -> np.ndarray:
