@@ -75,10 +75,15 @@ class BackgroundModel:
         `channels` and `white_level` default to those of training; for a model that was loaded from a file, to "rgb" and
         None. Raises ValueError for a frame of another size; for an unknown room, see `Separation.known_room`.
         """
-        encoding, array = self._encoding.but(channels, white_level), checked(frame)
-        white, kernels = encoding.white(array), Backend.named(backend)
-        seen = Frame(encoding.bytes(array, white), encoding.channels == "bgr", None, kernels, thread_count(threads))
-        return Separation(self._split(seen), np.asarray(frame), encoding, white)
+        encoding = self._encoding.but(channels, white_level)
+        return self._separated(frame, encoding, Backend.named(backend), thread_count(threads))[0]
+
+    def _separated(self, frame: Any, encoding: Encoding, backend: Backend, threads: int) -> tuple[Separation, Frame]:
+        """The separation, and the frame as the kernels read it."""
+        array = checked(frame)
+        white = encoding.white(array)
+        seen = Frame(encoding.bytes(array, white), encoding.channels == "bgr", None, backend, threads)
+        return Separation(self._split(seen), np.asarray(frame), encoding, white), seen
 
     def _split(self, frame: Frame) -> Split | None:
         if (frame.height, frame.width) != self.shape:

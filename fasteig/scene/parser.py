@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage as ndi
 
 from ..backends import Backend
-from ..images import Encoding, checked
+from ..images import Encoding
 from ..model import ObjectModel
 from ..search.detection import Detection, Detections
 from ..search.detector import Detector
@@ -112,10 +112,8 @@ class SceneParser:
         white_level: float | None = None,
     ) -> Scene:
         """Label every pixel of `frame`. Raises ValueError for a frame of another size than the background's."""
-        encoding, array = self._encoding.but(channels, white_level), checked(frame)
-        white = encoding.white(array)
-        whole = Frame(encoding.bytes(array, white), encoding.channels == "bgr", None, self._backend, self.threads)
-        parts = Separation(self.background._split(whole), np.asarray(frame), encoding, white)
+        encoding = self._encoding.but(channels, white_level)
+        parts, whole = self.background._separated(frame, encoding, self._backend, self.threads)
         if isinstance(self._finder, Recogniser):
             found, labels, order = self._finder.parse(whole, parts, encoding, min_score)
         else:
