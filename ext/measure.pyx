@@ -108,12 +108,13 @@ def manifold_scores(
 cdef hot mark_peaks(
     const float *up, const float *row, const float *down, Py_ssize_t width, float crest, floats_out marks,
 ) noexcept nogil:
-    # Of equal neighbours, the first in reading order is the peak.
+    # Only four neighbours count, so that a hidden object keeps its peak beside a higher one. Of equal neighbours, the
+    # first in reading order is the peak.
     cdef Py_ssize_t x
     cdef float before, after
     for x in range(width):
-        before = larger(larger(up[x], up[x + 1]), larger(up[x + 2], row[x]))
-        after = larger(larger(down[x], down[x + 1]), larger(down[x + 2], row[x + 2]))
+        before = larger(up[x + 1], row[x])
+        after = larger(down[x + 1], row[x + 2])
         marks[x] = row[x + 1] if (row[x + 1] > before) & (row[x + 1] >= after) | (row[x + 1] > crest) else f(0)
 
 

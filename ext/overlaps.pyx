@@ -50,24 +50,28 @@ def meetings(const double[:, ::1] discs, const double[:, ::1] others):
 
 
 def shared_support(const uint32_t[:, ::1] support, list others):
-    """The fractions of a `support` that lie where `others` have support too, and that lie within their masks.
+    """The fractions of a `support` that lie where `others` have support too, and that lie within their masks; and the
+    fraction of its area that lies within them and has no support.
 
-    Each of those is a (support, step, start): it has the cell x + iy of the first at start + step * (x + iy).
+    Each of the others is a (support, step, start): it has the cell x + iy of the first at start + step * (x + iy).
     """
     cdef Py_ssize_t i, x, y, count = 0, size = support.shape[0] * support.shape[1]
-    cdef float *own = <float *>scratch(FOR_CELLS, 11 * size * sizeof(float))
-    cdef float *cells = own + size
+    cdef float *own = <float *>scratch(FOR_CELLS, 12 * size * sizeof(float))
+    cdef float *bare = own + size
+    cdef float *cells = bare + size
     cdef float *points = cells + 2 * size
     cdef float *theirs = points + 2 * size
     cdef float *seen = theirs + 2 * size
     cdef const uint32_t[:, ::1] other
     cdef double complex step, start
     cdef Picture picture
-    cdef float total = 1, shared = 0, covered = 0
+    cdef float total = 1, area = 1, shared = 0, covered = 0, hidden = 0
     for y in range(support.shape[0]):
         for x in range(support.shape[1]):
             own[count], cells[count], cells[size + count] = channel(support[y, x], 0), x, y
-            count += own[count] > 0
+            bare[count] = larger(channel(support[y, x], 3) - own[count], 0)
+            area += channel(support[y, x], 3)
+            count += own[count] + bare[count] > 0
     memset(theirs, 0, 2 * size * sizeof(float))
     for other, step, start in others:
         if not other.shape[0] or not other.shape[1]:
@@ -84,7 +88,8 @@ def shared_support(const uint32_t[:, ::1] support, list others):
         total += own[i]
         shared += own[i] * smaller(theirs[i], K.full_support)
         covered += own[i] * smaller(theirs[size + i], K.full_support)
-    return shared / (K.full_support * total), covered / (K.full_support * total)
+        hidden += bare[i] * smaller(theirs[size + i], K.full_support)
+    return shared / (K.full_support * total), covered / (K.full_support * total), hidden / (K.full_support * area)
 
 
 cdef inline float cost(const Duel *d, float red, float green, float blue) noexcept nogil:

@@ -66,9 +66,9 @@ def test_suppression_drops_a_duplicate_and_keeps_an_occluded_copy(detector):
     first, second = (winner.hypothesis for winner in findings.winners if winner.score > 0.5)
     again = findings_of(detector, frame).winners[0].hypothesis
     assert overlap(second, [first], COMPILED)[0] < 0.35
-    shared, covered = overlap(first, [second], COMPILED)
+    shared, covered, _ = overlap(first, [second], COMPILED)
     assert covered > shared + 0.1
-    assert min(overlap(again, [first], COMPILED)) > 0.75
+    assert min(overlap(again, [first], COMPILED)[:2]) > 0.75
     assert len(suppress_overlaps([first, again, second], findings.refine, Schedule())) == 2
 
 

@@ -13,6 +13,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "suites"))
 import factories
 import graphics
 import photographs
+import solids
 from data import FOLDS
 from jobs import Job
 
@@ -39,6 +40,8 @@ def recipes(root: Path) -> Iterator[tuple[Callable[..., Iterator[Job]], tuple, i
         yield photographs.crops, (fold,), 10
         yield factories.boards, (fold,), 3
         yield factories.silhouettes, (fold,), 3
+        yield solids.vessels, (fold,), 3
+        yield solids.turned, (fold,), 2
         yield graphics.drawings, (fold,), 20
         yield graphics.wallpapers, (fold,), 2
         yield graphics.print_runs, (fold,), 2

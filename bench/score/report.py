@@ -6,7 +6,7 @@ import numpy as np
 from networks import Examples
 
 FAMILIES = {
-    "turntable objects": (
+    "turntable and rendered objects": (
         "clutter",
         "heavy",
         "absent",
@@ -18,6 +18,8 @@ FAMILIES = {
         "borders",
         "bystanders",
         "boards",
+        "vessels",
+        "turned",
     ),
     "kitchens and meshes": (
         "kitchen",

@@ -7,7 +7,7 @@ from fasteig.kernels.templates cimport Band, Rendition
 cdef enum:  # as in layout.py: the numbers of features, and the columns of a table
     APPEARANCE = 68
     WORKING = APPEARANCE + 8
-    FINAL = WORKING + APPEARANCE + 6
+    FINAL = WORKING + APPEARANCE + 7
     VIEW = 0
     FIT = 1
     DETAIL_FIT = 13

@@ -53,7 +53,8 @@ CONTEXT_FEATURES = (
 APPEARANCE_FEATURES = (*VIEW_FEATURES, *(f"probes_{name}" for name in PROBE_FEATURES))
 WORKING_FEATURES = (*APPEARANCE_FEATURES, *CONTEXT_FEATURES)
 # Of a hypothesis against the stronger ones that have been accepted.
-RELATION_FEATURES = ("runner_up", "logit_behind", "exactness_behind", "best_exactness", "shared", "covered")
+OVERLAP_FEATURES = ("shared", "covered", "hidden")
+RELATION_FEATURES = ("runner_up", "logit_behind", "exactness_behind", "best_exactness", *OVERLAP_FEATURES)
 FINAL_FEATURES = (*WORKING_FEATURES, *(f"detail_{name}" for name in APPEARANCE_FEATURES), *RELATION_FEATURES)
 APPEARANCE, WORKING = len(APPEARANCE_FEATURES), len(WORKING_FEATURES)
 

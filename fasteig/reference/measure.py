@@ -19,11 +19,9 @@ def manifold_scores(projections: np.ndarray, lengths: np.ndarray, least: float, 
 
 
 def _peaks(scores: np.ndarray, crest: float) -> np.ndarray:
-    padded, (height, width), highest = np.pad(scores, 1), scores.shape, scores > 0
-    for y in range(3):
-        for x in range(3):
-            neighbour = padded[y : y + height, x : x + width]
-            highest &= scores > neighbour if (y, x) < (1, 1) else scores >= neighbour
+    padded = np.pad(scores, 1)
+    before, after = np.maximum(padded[:-2, 1:-1], padded[1:-1, :-2]), np.maximum(padded[2:, 1:-1], padded[1:-1, 2:])
+    highest = (scores > np.maximum(before, 0)) & (scores >= after)
     return np.array(np.nonzero(highest | (scores > max(crest, 0))))
 
 

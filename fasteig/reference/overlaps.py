@@ -4,21 +4,22 @@ from scipy import ndimage as ndi
 from fasteig.kernels.layout import unpacked
 from fasteig.kernels.tuning import Overlaps as K
 
-from .pixels import sample
+from .pixels import channels, sample
 
 
 def meetings(discs: np.ndarray, others: np.ndarray) -> list[list[int]]:
     return [np.flatnonzero(np.hypot(*(others[:, :2] - (x, y)).T) < others[:, 2] + r).tolist() for x, y, r in discs]
 
 
-def shared_support(support: np.ndarray, others: list[tuple[np.ndarray, complex, complex]]) -> tuple[float, float]:
-    own, (y, x) = unpacked(support)[..., 0].astype(float), np.indices(support.shape)
+def shared_support(support: np.ndarray, others: list[tuple[np.ndarray, complex, complex]]) -> tuple[float, ...]:
+    (own, _, _, area), (y, x) = channels(support), np.indices(support.shape)
     theirs = np.zeros((4, *own.shape))
     for other, step, start in others:
         points = np.asarray(start + step * (x + 1j * y))
         theirs = np.maximum(theirs, sample(other, points.real, points.imag))
-    shared, covered = (np.minimum(theirs[::3] / K.full_support, 1) * own).sum(axis=(1, 2)) / (own.sum() + 1)
-    return float(shared), float(covered)
+    within = np.minimum(theirs[::3] / K.full_support, 1)
+    shared, covered = (within * own).sum(axis=(1, 2)) / (own.sum() + 1)
+    return float(shared), float(covered), float((within[1] * np.maximum(area - own, 0)).sum() / (area.sum() + 1))
 
 
 def duel(

@@ -49,8 +49,8 @@ def _cells_to_frame(hypothesis: Hypothesis) -> tuple[complex, complex]:
     return step, complex(x, y) + step * (grid.corner - (2.5 + 2.5j)) / 4
 
 
-def overlap(hypothesis: Hypothesis, others: list[Hypothesis], backend: Backend) -> tuple[float, float]:
-    """The fractions of its support that lie where `others` have support too, and that lie within their masks."""
+def overlap(hypothesis: Hypothesis, others: list[Hypothesis], backend: Backend) -> tuple[float, ...]:
+    """OVERLAP_FEATURES: how much of its support `others` share, and cover; and how much of the rest they may hide."""
     (step, start), theirs = _cells_to_frame(hypothesis), []
     for other, (other_step, other_start) in zip(others, map(_cells_to_frame, others)):
         theirs.append((other.table.supports[other.row], step / other_step, (start - other_start) / other_step))

@@ -10,13 +10,14 @@ import numpy as np
 from fasteig.detection import parameters as p
 from fasteig.detection.schedule import Schedule
 from fasteig.detection.weights import probability
-from fasteig.kernels.layout import FINAL_FEATURES, RELATION_FEATURES
+from fasteig.kernels.layout import FINAL_FEATURES, OVERLAP_FEATURES, RELATION_FEATURES
 
 from .s4_refinement import Hypothesis, Refiner
 from .s5_verification import is_duplicate, meetings_of, overlap
 from .s6_rivals import prefers, settle_rotation
 
 EXACTNESS, RELATION = FINAL_FEATURES.index("detail_photograph_exactness"), len(RELATION_FEATURES)
+APART = (0.0,) * len(OVERLAP_FEATURES)
 
 
 class Winner(NamedTuple):
@@ -39,14 +40,14 @@ def suppress_overlaps(contenders: list[Hypothesis], refine: Refiner, schedule: S
         if number in beaten:
             continue
         name, stronger = first.band.model.name, [accepted[other] for other in near if other in accepted]
-        shared, covered = overlap(first, stronger, backend) if stronger else (0.0, 0.0)
-        if shared > p.DUPLICATE_SUPPORT or (stronger and any(is_duplicate(first, other) for other in stronger)):
+        overlaps = overlap(first, stronger, backend) if stronger else APART
+        if overlaps[0] > p.DUPLICATE_SUPPORT or (stronger and any(is_duplicate(first, other) for other in stronger)):
             continue
         features, leader = first.features.copy(), leaders.setdefault(name, first)
-        features[-2:] = shared, covered
+        features[-len(APART) :] = overlaps
         if leader is not first:
             lead, exactness = leader.working.logit - first.working.logit, leader.features[EXACTNESS]
-            features[-RELATION:-2] = 1, min(max(lead, -4), 12), exactness - features[EXACTNESS], exactness
+            features[-RELATION : -len(APART)] = 1, min(max(lead, -4), 12), exactness - features[EXACTNESS], exactness
         logit = first.detail.logit
         if stronger or leader is not first:
             logit = backend.hypotheses.logit(refine.weights.final.coefficients, features)
