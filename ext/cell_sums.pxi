@@ -30,59 +30,110 @@ cdef hot gather(Picture picture, Grid grid, const double *state, packed_out seen
                 )
 
 
-cdef inline void add_slot(
-    const uint32_t *seen, const float *tones, const uint32_t *own, const float *own_tones, Py_ssize_t left,
-    Py_ssize_t right, Py_ssize_t above, Py_ssize_t below, const float *has_right, const float *has_below,
-    float backdrop, Py_ssize_t count, floats_out t,
+cdef inline Py_ssize_t across(Py_ssize_t slot, Py_ssize_t step, Py_ssize_t cells) noexcept nogil:
+    # From a pixel to the next on its right, or with a `step` of -1 on its left.
+    return step * cells if 0 <= slot % 4 + step < 4 else step * (1 - 3 * cells)
+
+
+cdef inline Py_ssize_t down(Py_ssize_t slot, Py_ssize_t step, Py_ssize_t cells, Py_ssize_t columns) noexcept nogil:
+    return 4 * step * cells if 0 <= slot + 4 * step < SLOTS else step * (columns - 12 * cells)
+
+
+cdef inline void add_colours(
+    const uint32_t *seen, const float *tones, const uint32_t *own, const float *own_tones, Grid grid, bint colour,
+    floats_out t,
 ) noexcept nogil:
-    cdef Py_ssize_t i
-    cdef float alpha, valid, weight, dx, dy, own_dx, own_dy, alpha_dx, alpha_dy, inner_x, inner_y, rim_x, rim_y
-    cdef float inside = K.inside_alpha, outside = K.outside_alpha, rim = K.rim_weight
-    for i in range(count):
-        alpha = channel(own[i], 3)
-        valid = channel(seen[i], 3)
-        weight = alpha * alpha * f(1.0 / 255 / 255)
-        # Pixels beside the outline are mixed with the backdrop, so they speak only for parts that have no others.
-        weight *= weight * valid * (
-            rim + (f(1) - rim) * f(1.0 / 255 / 255 / 255 / 255) * channel(own[i + left], 3)
-            * channel(own[i + right], 3) * channel(own[i + above], 3) * channel(own[i + below], 3)
-        )
-        t[AREA * N + i] += alpha * f(1.0 / 255 / SLOTS)
-        t[VALID * N + i] += alpha * valid * f(1.0 / 255 / SLOTS)
-        t[INSIDE * N + i] += weight
-        t[RED * N + i] += weight * channel(seen[i], 0)
-        t[GREEN * N + i] += weight * channel(seen[i], 1)
-        t[BLUE * N + i] += weight * channel(seen[i], 2)
-        t[OWN_RED * N + i] += weight * channel(own[i], 0)
-        t[OWN_GREEN * N + i] += weight * channel(own[i], 1)
-        t[OWN_BLUE * N + i] += weight * channel(own[i], 2)
-        weight = valid * backdrop
-        weight = weight if alpha <= outside else f(0)
-        t[OUTSIDE * N + i] += weight
-        t[BACKDROP * N + i] += weight * tones[i]
-        t[OWN_BACKDROP * N + i] += weight * own_tones[i]
-    for i in range(count):
-        alpha = channel(own[i], 3)
-        dx = (tones[i + right] - tones[i]) * channel(seen[i] & seen[i + right], 3)
-        dy = (tones[i + below] - tones[i]) * channel(seen[i] & seen[i + below], 3)
-        own_dx = own_tones[i + right] - own_tones[i]
-        own_dy = own_tones[i + below] - own_tones[i]
-        alpha_dx = channel(own[i + right], 3)
-        alpha_dy = channel(own[i + below], 3)
-        inner_x = has_right[i] * (f(1) if smaller(alpha, alpha_dx) >= inside else f(0))
-        inner_y = has_below[i] * (f(1) if smaller(alpha, alpha_dy) >= inside else f(0))
-        rim_x = (has_right[i] - inner_x) * backdrop
-        rim_y = (has_below[i] - inner_y) * backdrop
-        alpha_dx = (alpha_dx - alpha) * rim_x
-        alpha_dy = (alpha_dy - alpha) * rim_y
-        t[OWN_ENERGY * N + i] += inner_x * own_dx * own_dx + inner_y * own_dy * own_dy
-        t[ENERGY * N + i] += inner_x * dx * dx + inner_y * dy * dy
-        t[PRODUCT * N + i] += inner_x * dx * own_dx + inner_y * dy * own_dy
-        t[OWN_RIM_ENERGY * N + i] += rim_x * own_dx * own_dx + rim_y * own_dy * own_dy
-        t[RIM_ENERGY * N + i] += rim_x * dx * dx + rim_y * dy * dy
-        t[RIM_PRODUCT * N + i] += rim_x * dx * own_dx + rim_y * dy * own_dy
-        t[ALPHA_ENERGY * N + i] += alpha_dx * alpha_dx + alpha_dy * alpha_dy
-        t[ALPHA_PRODUCT * N + i] += alpha_dx * dx + alpha_dy * dy
+    # Of one block of cells, whose sums stay in registers.
+    cdef float s[OWN_ENERGY][BLOCK]
+    cdef Py_ssize_t slot, i, at, left, right, above, below, cells = grid.padded
+    cdef float alpha, valid, weight, outside = K.outside_alpha, rim = K.rim_weight, backdrop = grid.backdrop
+    memset(s, 0, sizeof(s))
+    for slot in range(SLOTS):
+        keep_scalar()
+        left, right = across(slot, -1, cells), across(slot, 1, cells)
+        above, below = down(slot, -1, cells, grid.columns), down(slot, 1, cells, grid.columns)
+        for i in range(BLOCK):
+            at = slot * cells + i
+            alpha = channel(own[at], 3)
+            valid = channel(seen[at], 3)
+            weight = alpha * alpha * f(1.0 / 255 / 255)
+            # Pixels beside the outline are mixed with the backdrop, so they speak only for parts that have no others.
+            weight *= weight * valid * (
+                rim + (f(1) - rim) * f(1.0 / 255 / 255 / 255 / 255) * channel(own[at + left], 3)
+                * channel(own[at + right], 3) * channel(own[at + above], 3) * channel(own[at + below], 3)
+            )
+            s[AREA][i] += alpha
+            s[VALID][i] += alpha * valid
+            s[INSIDE][i] += weight
+            s[RED][i] += weight * channel(seen[at], 0)
+            s[OWN_RED][i] += weight * channel(own[at], 0)
+            if colour:
+                s[GREEN][i] += weight * channel(seen[at], 1)
+                s[BLUE][i] += weight * channel(seen[at], 2)
+                s[OWN_GREEN][i] += weight * channel(own[at], 1)
+                s[OWN_BLUE][i] += weight * channel(own[at], 2)
+            weight = valid * backdrop * clamp(outside + f(1) - alpha, 0, 1)
+            s[OUTSIDE][i] += weight
+            s[BACKDROP][i] += weight * tones[at]
+            s[OWN_BACKDROP][i] += weight * own_tones[at]
+    for i in range(BLOCK):
+        t[AREA * N + i] = s[AREA][i] * f(1.0 / 255 / SLOTS)
+        t[VALID * N + i] = s[VALID][i] * f(1.0 / 255 / SLOTS)
+        t[INSIDE * N + i], t[OUTSIDE * N + i] = s[INSIDE][i], s[OUTSIDE][i]
+        weight = f(1) / larger(s[INSIDE][i], f(1e-6))
+        t[RED * N + i] = weight * s[RED][i]
+        t[GREEN * N + i] = weight * s[GREEN if colour else RED][i]
+        t[BLUE * N + i] = weight * s[BLUE if colour else RED][i]
+        t[OWN_RED * N + i] = weight * s[OWN_RED][i]
+        t[OWN_GREEN * N + i] = weight * s[OWN_GREEN if colour else OWN_RED][i]
+        t[OWN_BLUE * N + i] = weight * s[OWN_BLUE if colour else OWN_RED][i]
+        weight = f(1) / larger(s[OUTSIDE][i], 1)
+        t[BACKDROP * N + i] = weight * s[BACKDROP][i]
+        t[OWN_BACKDROP * N + i] = weight * s[OWN_BACKDROP][i]
+
+
+cdef inline void add_gradients(
+    const uint32_t *seen, const float *tones, const uint32_t *own, const float *own_tones, Grid grid, Py_ssize_t first,
+    floats_out t,
+) noexcept nogil:
+    # The rows from OWN_ENERGY to ALPHA_PRODUCT.
+    cdef float s[SUMS - OWN_ENERGY][BLOCK]
+    cdef Py_ssize_t slot, i, at, right, below, cells = grid.padded
+    cdef const float *has_right
+    cdef const float *has_below
+    cdef float alpha, dx, dy, own_dx, own_dy, alpha_dx, alpha_dy, inner_x, inner_y, rim_x, rim_y
+    cdef float inside = K.inside_alpha, backdrop = grid.backdrop
+    memset(s, 0, sizeof(s))
+    for slot in range(SLOTS):
+        keep_scalar()
+        right, below = across(slot, 1, cells), down(slot, 1, cells, grid.columns)
+        has_right = (grid.ones if slot % 4 < 3 else grid.has_right) + first
+        has_below = (grid.ones if slot < 12 else grid.has_below) + first
+        for i in range(BLOCK):
+            at = slot * cells + i
+            alpha = channel(own[at], 3)
+            dx = (tones[at + right] - tones[at]) * channel(seen[at] & seen[at + right], 3)
+            dy = (tones[at + below] - tones[at]) * channel(seen[at] & seen[at + below], 3)
+            own_dx = own_tones[at + right] - own_tones[at]
+            own_dy = own_tones[at + below] - own_tones[at]
+            alpha_dx = channel(own[at + right], 3)
+            alpha_dy = channel(own[at + below], 3)
+            inner_x = has_right[i] * (f(1) if smaller(alpha, alpha_dx) >= inside else f(0))
+            inner_y = has_below[i] * (f(1) if smaller(alpha, alpha_dy) >= inside else f(0))
+            rim_x = (has_right[i] - inner_x) * backdrop
+            rim_y = (has_below[i] - inner_y) * backdrop
+            alpha_dx = (alpha_dx - alpha) * rim_x
+            alpha_dy = (alpha_dy - alpha) * rim_y
+            s[0][i] += inner_x * own_dx * own_dx + inner_y * own_dy * own_dy
+            s[1][i] += inner_x * dx * dx + inner_y * dy * dy
+            s[2][i] += inner_x * dx * own_dx + inner_y * dy * own_dy
+            s[3][i] += rim_x * own_dx * own_dx + rim_y * own_dy * own_dy
+            s[4][i] += rim_x * dx * dx + rim_y * dy * dy
+            s[5][i] += rim_x * dx * own_dx + rim_y * dy * own_dy
+            s[6][i] += alpha_dx * alpha_dx + alpha_dy * alpha_dy
+            s[7][i] += alpha_dx * dx + alpha_dy * dy
+    for slot in range(SUMS - OWN_ENERGY):
+        memcpy(t + (OWN_ENERGY + slot) * N, s[slot], BLOCK * sizeof(float))
 
 
 cdef inline float tone(Grid grid, uint32_t pixel) noexcept nogil:
@@ -98,33 +149,16 @@ cdef hot tones_of(const uint32_t *view, Grid grid, floats_out tones) noexcept no
 cdef hot add_up(
     const uint32_t *seen, const float *tones, const uint32_t *own, const float *own_tones, Grid grid, floats_out t,
 ) noexcept nogil:
-    cdef Py_ssize_t run, slot, i, at, first, cells = grid.padded
-    cdef float scale, energy, alike
-    for i in range(SUMS):
-        memset(t + i * N, 0, cells * sizeof(float))
-    for run in range((cells + RUN - 1) // RUN):
-        first = run * RUN
-        for slot in range(SLOTS):
-            at = slot * cells + first
-            add_slot(
-                seen + at, tones + at, own + at, own_tones + at,
-                -cells if slot % 4 else 3 * cells - 1, cells if slot % 4 < 3 else 1 - 3 * cells,
-                -4 * cells if slot >= 4 else 12 * cells - grid.columns,
-                4 * cells if slot < 12 else grid.columns - 12 * cells,
-                (grid.ones if slot % 4 < 3 else grid.has_right) + first,
-                (grid.ones if slot < 12 else grid.has_below) + first, grid.backdrop, min(RUN, cells - first), t + first,
-            )
+    cdef Py_ssize_t block, i, at, cells = grid.padded
+    cdef float energy, alike
+    for block in range(cells // BLOCK):
+        at = block * BLOCK
+        if grid.colour:
+            add_colours(seen + at, tones + at, own + at, own_tones + at, grid, True, t + at)
+        else:
+            add_colours(seen + at, tones + at, own + at, own_tones + at, grid, False, t + at)
+        add_gradients(seen + at, tones + at, own + at, own_tones + at, grid, at, t + at)
     for i in range(cells):
-        scale = f(1) / larger(t[INSIDE * N + i], f(1e-6))
-        t[RED * N + i] *= scale
-        t[GREEN * N + i] *= scale
-        t[BLUE * N + i] *= scale
-        t[OWN_RED * N + i] *= scale
-        t[OWN_GREEN * N + i] *= scale
-        t[OWN_BLUE * N + i] *= scale
-        scale = f(1) / larger(t[OUTSIDE * N + i], 1)
-        t[BACKDROP * N + i] *= scale
-        t[OWN_BACKDROP * N + i] *= scale
         t[LEVEL * N + i] = (t[RED * N + i] + t[GREEN * N + i] + t[BLUE * N + i]) * f(1.0 / 3)
         t[OWN_LEVEL * N + i] = (t[OWN_RED * N + i] + t[OWN_GREEN * N + i] + t[OWN_BLUE * N + i]) * f(1.0 / 3)
         t[RATIO * N + i] = (t[LEVEL * N + i] + K.black_level) / (t[OWN_LEVEL * N + i] + K.black_level)

@@ -11,7 +11,7 @@ from common cimport (
 )
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport abs
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 from probes cimport (ANCHOR_ROWS, ANCHORS, ANCHORS_PER_LEAF, DIRECTION, KNOWN, LEAVES, MATCH_ROWS, PER_LEAF, PROBES,
                      QUADRANTS, RED, SIGNED, WEIGHT, X, Y, Colours, agreement, hue_distance, level_distance)
 
@@ -25,6 +25,7 @@ cdef extern from *:
 cdef enum:
     SHIFTS = 64
     RIM = 64
+    NOWHERE = -(1 << 30)
 
 cdef struct Tuning:
     uint8_t tolerance, full_weight
@@ -56,23 +57,29 @@ cdef hot fill_strips(const Matcher *m) noexcept nogil:
         row += columns
 
 
-cdef inline Py_ssize_t strips_for(const Band *band, Py_ssize_t width, Py_ssize_t height) noexcept nogil:
-    # That serve all the positions in a box.
-    return (2 * band.reach_x + 7 + width) * (2 * band.reach_y + 9 + height)
-
-
-cdef inline void cover(Matcher *m, int x, int y, int width, int height) noexcept nogil:
-    m.left, m.top = x - m.band.reach_x - 3, y - m.band.reach_y - 3
-    m.columns, m.rows = 2 * m.band.reach_x + 7 + width, 2 * m.band.reach_y + height
-    fill_strips(m)
-
-
-cdef Matcher matcher_of(const Band *band, frame, const uint8_t[:, ::1] codes, Py_ssize_t strips) except *:
+cdef Matcher matcher_of(const Band *band, frame, const uint8_t[:, ::1] codes) except *:
     if codes is None or codes.shape[0] < 1 or codes.shape[1] < 1:
         raise ValueError("matching needs edge codes")
     cdef Picture colours = picture_of(frame, band.level + 1)
+    cdef int columns = 2 * band.reach_x + 8, rows = 2 * band.reach_y + 1
     return Matcher(band, &codes[0, 0], codes.shape[0], codes.shape[1], colours,
-                   <uint64_t *>scratch(FOR_STRIPS, 8 * max(strips, strips_for(band, 1, 1))), 0, 0, 0, 0, 0, 0)
+                   <uint64_t *>scratch(FOR_STRIPS, 8 * <Py_ssize_t>columns * (rows + 9)), NOWHERE, NOWHERE, columns,
+                   rows, 0, 0)
+
+
+cdef inline void copy_patch(const Matcher *m, int left, int top, strips_out out) noexcept nogil:
+    # A row to a word, where a strip has a column.
+    cdef const uint8_t *corner
+    cdef int x, y
+    if 0 <= left <= m.width - 8 and 0 <= top <= m.height - 8:
+        corner = m.codes + <Py_ssize_t>top * m.width + left
+        for y in range(8):
+            memcpy(out + y, corner + y * <Py_ssize_t>m.width, 8)
+        return
+    memset(out, 0, SHIFTS)
+    for y in range(max(-top, 0), min(m.height - top, 8)):
+        for x in range(max(-left, 0), min(m.width - left, 8)):
+            (<uint8_t *>out)[8 * y + x] = m.codes[<Py_ssize_t>(top + y) * m.width + left + x]
 
 
 cdef inline void add_probe(
@@ -130,7 +137,10 @@ cdef inline void colour_agreement(
 
 
 cdef inline void match_nodes(const Matcher *m, Nodes level, int nodes, Found *found) noexcept nogil:
+    cdef int lefts[PROBES]
+    cdef int tops[PROBES]
     cdef int offsets[PROBES]
+    cdef uint64_t patches[8 * PROBES]
     cdef uint8_t directions[PROBES]
     cdef uint8_t reversals[PROBES]
     cdef uint8_t weights[PROBES]
@@ -150,18 +160,21 @@ cdef inline void match_nodes(const Matcher *m, Nodes level, int nodes, Found *fo
     cdef float cos = scale * cosf(angle), sin = scale * sinf(angle), turn = angle * f(40.743665), u, v, whole = 0
     cdef float tolerance = TUNING.tolerance, full_weight = TUNING.full_weight
     cdef int i, j, node, best, weight, columns = m.columns, reach_x = band.reach_x, reach_y = band.reach_y
-    cdef const uint64_t *strips = (
-        m.strips + <Py_ssize_t>(9 + found.y - reach_y - 3 - m.top) * columns + found.x - reach_x - 3 - m.left
-    )
+    cdef const uint64_t *strips = m.strips + 9 * columns if m.strips else patches
+    cdef int right = 8 if m.strips else 1, down = 9 - right
     for i in range(count):
         u = cos * probes[X * count + i] + sin * probes[Y * count + i] + reach_x + f(0.5)
         v = cos * probes[Y * count + i] - sin * probes[X * count + i] + reach_y + f(0.5)
-        offsets[i] = <int>clamp(v, 0, 2 * reach_y) * columns + <int>clamp(u, 0, 2 * reach_x)
+        lefts[i] = <int>clamp(u, 0, 2 * reach_x)
+        tops[i] = <int>clamp(v, 0, 2 * reach_y)
+        offsets[i] = tops[i] * columns + lefts[i] if m.strips else 8 * i
         whole_weights[i] = <int>(full_weight * probes[WEIGHT * count + i] + f(0.5))
     for i in range(count):
         directions[i] = <int>(probes[DIRECTION * count + i] - turn + f(2048.5))
         reversals[i] = <int>(f(128) + tolerance * probes[SIGNED * count + i])
         weights[i] = whole_weights[i]
+    for i in range(0 if m.strips else count):
+        copy_patch(m, m.left + lefts[i], m.top + tops[i], patches + 8 * i)
     colour_agreement(m.colours, level.anchors + view * ANCHOR_ROWS * nodes * ANCHORS_PER_LEAF,
                      nodes * ANCHORS_PER_LEAF, found.x + f(0.5), found.y + f(0.5), cos, sin, band.colour, alike)
     for i in range(RIM):
@@ -194,9 +207,9 @@ cdef inline void match_nodes(const Matcher *m, Nodes level, int nodes, Found *fo
             )
     best, u = 27, total[27]
     for i in range(1, 7):
-        for j in range(8 * i + 1, 8 * i + 7):
-            best = j if total[j] > u else best
-            u = larger(total[j], u)
+        for j in range(1, 7):
+            best = 8 * i + j if total[right * i + down * j] > u else best
+            u = larger(total[right * i + down * j], u)
     found.score = f(0.5) * u / larger((f(1) - TUNING.chance) * whole, 1)
     found.x += best // 8 - 3
     found.y += best % 8 - 3
@@ -221,9 +234,10 @@ cdef void match_rows(Matcher *m, int x, int y, Found *rows, int count, int desce
     # Fills in the score and position of each row near (x, y). The leaves judge the `descents` that do best in the
     # quadrants, and the others score -1; with no descents the quadrants' scores stand.
     cdef int k, left = x - m.band.reach_x - 3, top = y - m.band.reach_y - 3
-    if not (m.left <= left <= m.left + m.columns - 2 * m.band.reach_x - 8
-            and m.top <= top < m.top + m.rows - 2 * m.band.reach_y):
-        cover(m, x, y, 1, 1)
+    if (left != m.left or top != m.top) and count:
+        m.left, m.top = left, top
+        if m.strips:
+            fill_strips(m)
     m.templates += count
     if count > descents:
         m.nodes += QUADRANTS * count
@@ -294,7 +308,7 @@ def match_cells(
     `descents` of them reach the leaves. Then, up to `climbs` times, move to the best position and match the best row's
     neighbours. Returns each position's best score; its x, y and row; and how many templates and nodes were visited.
     """
-    cdef Matcher m = matcher_of(&bound.band, frame, codes, 0)
+    cdef Matcher m = matcher_of(&bound.band, frame, codes)
     cdef Found *rows = room_for(m.band, positions, choices)
     score_array, best_array = np.empty(positions.shape[0], np.float32), np.empty((positions.shape[0], 3), np.int32)
     cdef float[::1] scores = score_array
@@ -330,21 +344,15 @@ def first_look(
     """
     cdef Found *rows = room_for(&bound.band, positions, choices)
     cdef Found *ranking = rows + choices.shape[1] + 1
-    cdef int n, x, y, listing, count = positions.shape[0], left = 2**28, top = 2**28, right = -left, bottom = -top
+    cdef int n, x, y, listing, count = positions.shape[0]
     if peaks.shape[0] != count or count == 0:
         raise ValueError("first_look needs a peak for each position")
-    for n in range(count):
-        left, right = min(left, positions[n, 0]), max(right, positions[n, 0] + 1)
-        top, bottom = min(top, positions[n, 1]), max(bottom, positions[n, 1] + 1)
-    cdef Py_ssize_t shared = strips_for(&bound.band, right - left, bottom - top)
-    shared *= shared < count * strips_for(&bound.band, 1, 1)  # or else each position gets its own
-    cdef Matcher m = matcher_of(&bound.band, frame, codes, shared)
+    cdef Matcher m = matcher_of(&bound.band, frame, codes)
+    m.strips = NULL  # too few probes to repay them
     result = np.empty(count, np.float32)
     cdef float[::1] scores = result
     cdef float descents = larger(TUNING.descending * count, TUNING.fewest_descents)
     with nogil:
-        if shared:
-            cover(&m, left, top, right - left, bottom - top)
         for n in range(count):
             x, y, listing = positions[n, 0], positions[n, 1], listed(m.band, &choices[n, 0], choices.shape[1], rows)
             scores[n] = best_of(&m, x, y, rows, listing, 0, Found(0, x, y, 0)).score

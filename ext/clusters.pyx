@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from common cimport floats_out, hot
+from common cimport floats_out, hot, keep_scalar
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
@@ -23,6 +23,7 @@ cdef hot products(
         for i in range(BLOCK):
             even[i] = odd[i] = 0
         for k in range(size // 2):
+            keep_scalar()
             for i in range(BLOCK):
                 even[i] += point[2 * k] * blocks[i]
                 odd[i] += point[2 * k + 1] * blocks[BLOCK + i]

@@ -22,14 +22,17 @@ cdef extern from *:
     #endif
     #ifdef __GNUC__
     #define FASTEIG_SCALAR() __asm__ volatile("")
+    #define FASTEIG_PREFETCH(address) __builtin_prefetch(address)
     static inline Py_ssize_t fasteig_one(void) { Py_ssize_t one = 1; __asm__("" : "+r"(one)); return one; }
     #else
     #define FASTEIG_SCALAR()
+    #define FASTEIG_PREFETCH(address)
     #define fasteig_one() 1
     #endif
     """
-    # In a loop of scattered loads: plain ones beat a vector gather.
+    # Keeps its own loop from being vectorised: one of scattered loads, or one around a loop that should be.
     void keep_scalar "FASTEIG_SCALAR"() noexcept nogil
+    void prefetch "FASTEIG_PREFETCH"(const void *address) noexcept nogil
     # A step between neighbours. If clang sees that it is 1, it carries values from one x to the next and stays scalar.
     Py_ssize_t hidden_one "fasteig_one"() noexcept nogil
     # A function that returns `hot` is compiled once per instruction set, with all that it calls inlined.

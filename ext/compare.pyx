@@ -4,11 +4,11 @@ A view is stored as (16, cells): pixel by pixel of a cell, the cells in reading 
 """
 
 from common cimport (
-    Picture, channel, clamp, cosf, f, fabsf, floats_out, hot, larger, packed_out, sinf, smaller, sqrtf,
+    Picture, channel, clamp, cosf, f, fabsf, floats_out, hot, keep_scalar, larger, packed_out, sinf, smaller, sqrtf,
 )
 from libc.math cimport expm1, log, log1p
 from libc.stdint cimport uint32_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 from probes cimport LIGHT_CONTRAST, LIGHT_GAIN, LIGHT_OFFSET, Colours, agreement, hue_distance
 
 from fasteig.kernels.pixels cimport sample
@@ -21,6 +21,7 @@ cdef enum:
     MAX_CELLS = 2048
     N = MAX_CELLS + 16  # from one row of the cells' table to the next; a constant shows the compiler that none overlap
     RUN = 128
+    BLOCK = 16
 
 cdef enum:  # rows of the table: sums over a cell's pixels, then what is derived from them
     AREA, VALID, INSIDE, RED, GREEN, BLUE, OWN_RED, OWN_GREEN, OWN_BLUE, OUTSIDE, BACKDROP, OWN_BACKDROP

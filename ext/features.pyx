@@ -3,14 +3,18 @@
 import numpy as np
 
 from common cimport (
-    bytes_out, channel, clamp, f, fabsf, floats_out, hidden_one, hot, larger, shorts_out, smaller, sqrtf,
+    Picture, bytes_out, channel, clamp, f, fabsf, floats_out, hidden_one, hot, larger, shorts_out, smaller, sqrtf,
 )
 from libc.stdint cimport int16_t, uint8_t, uint32_t
 from libc.string cimport memcpy, memset
 
+from fasteig.kernels.templates cimport FOR_CELLS, scratch
+
 from fasteig.kernels import tuning
 
 cdef enum:
+    RUN = 128
+    ALIGNED = 16  # floats before the second column of a row of sums
     CHROMA_BINS = 24
     LEVEL_BINS = 10
     BINS = LEVEL_BINS * CHROMA_BINS * CHROMA_BINS
@@ -37,15 +41,16 @@ cdef inline float high_difference(uint32_t a, uint32_t b) noexcept nogil:
 
 
 cdef inline void gradients(
-    const uint32_t *up, const uint32_t *row, const uint32_t *down, int width, bint colour,
-    floats_out gx, floats_out gy,
+    const uint32_t *row, Py_ssize_t width, Py_ssize_t count, bint colour, floats_out gx, floats_out gy,
 ) noexcept nogil:
     # Sobel, of the channel that changes most, pointing to the brighter side; 0 beside invalid pixels.
     cdef Py_ssize_t x, step = hidden_one()
     cdef uint32_t left, right, above, below
     cdef float rx, ry, bx, by, px, py, sum_x, sum_y, gate
+    cdef const uint32_t *up = row - width
+    cdef const uint32_t *down = row + width
     cdef bint take
-    for x in range(1, width - 1):
+    for x in range(count):
         left = smoothed(up[x - step], row[x - step], down[x - step], 8)
         right = smoothed(up[x + step], row[x + step], down[x + step], 8)
         above = smoothed(up[x - step], up[x], up[x + step], 8)
@@ -94,43 +99,71 @@ cdef inline void encode(const float *gx, const float *gy, int width, bytes_out c
         )
 
 
+cdef inline void add_harmonics(float gx, float gy, float share, float *sums) noexcept nogil:
+    # Four plain sums, then four weighted by the row's share in the lower of its two cells.
+    cdef float energy = gx * gx + gy * gy, real = gx * gx - gy * gy, imaginary = f(2) * gx * gy
+    cdef float scale = f(1) / ((energy + TUNING.half_saturation) * larger(energy, 1))
+    cdef float a = real * (energy * scale), b = imaginary * (energy * scale)
+    cdef float c = (real * real - imaginary * imaginary) * scale, d = f(2) * real * imaginary * scale
+    sums[0], sums[1], sums[2], sums[3] = sums[0] + a, sums[1] + b, sums[2] + c, sums[3] + d
+    sums[4], sums[5] = sums[4] + share * a, sums[5] + share * b
+    sums[6], sums[7] = sums[6] + share * c, sums[7] + share * d
+
+
 cdef inline void accumulate(
-    const float *gx, const float *gy, int width, float share,
-    floats_out cos2, floats_out sin2, floats_out cos4, floats_out sin4,
-    floats_out next_cos2, floats_out next_sin2, floats_out next_cos4, floats_out next_sin4,
+    const float *slopes, int pool, Py_ssize_t count, floats_out cos2, floats_out sin2, floats_out cos4, floats_out sin4,
+    floats_out carried,
 ) noexcept nogil:
+    # Finishes a row of cells with `pool` rows of slopes, and carries the rest of them to the next.
     cdef Py_ssize_t x
-    cdef float energy, real, imaginary, scale, a, b, c, d, rest = f(1) - share
-    for x in range(width):
-        energy = gx[x] * gx[x] + gy[x] * gy[x]
-        real = gx[x] * gx[x] - gy[x] * gy[x]
-        imaginary = f(2) * gx[x] * gy[x]
-        scale = f(1) / ((energy + TUNING.half_saturation) * larger(energy, 1))
-        a = real * energy * scale
-        b = imaginary * energy * scale
-        c = (real * real - imaginary * imaginary) * scale
-        d = f(2) * real * imaginary * scale
-        cos2[x] += rest * a
-        sin2[x] += rest * b
-        cos4[x] += rest * c
-        sin4[x] += rest * d
-        next_cos2[x] += share * a
-        next_sin2[x] += share * b
-        next_cos4[x] += share * c
-        next_sin4[x] += share * d
+    cdef float s[8]
+    for x in range(count):
+        s[0] = s[1] = s[2] = s[3] = s[4] = s[5] = s[6] = s[7] = 0
+        add_harmonics(slopes[x], slopes[RUN + x], f(0.5) / pool, s)
+        add_harmonics(slopes[2 * RUN + x], slopes[3 * RUN + x], f(1.5) / pool, s)
+        if pool == 4:
+            add_harmonics(slopes[4 * RUN + x], slopes[5 * RUN + x], f(2.5) / pool, s)
+            add_harmonics(slopes[6 * RUN + x], slopes[7 * RUN + x], f(3.5) / pool, s)
+        cos2[x], sin2[x] = carried[x] + s[0] - s[4], carried[RUN + x] + s[1] - s[5]
+        cos4[x], sin4[x] = carried[2 * RUN + x] + s[2] - s[6], carried[3 * RUN + x] + s[3] - s[7]
+        carried[x], carried[RUN + x], carried[2 * RUN + x], carried[3 * RUN + x] = s[4], s[5], s[6], s[7]
 
 
-cdef hot edge_row(
-    const uint32_t *row, int width, bint colour, float *gx, float *gy, uint8_t *codes,
-    float share, float *upper, float *lower, Py_ssize_t pitch,
+cdef inline bint is_flat(const uint32_t *row, Py_ssize_t width, Py_ssize_t count) noexcept nogil:
+    # Whether a run has one value, and so do the pixels around it, as most of a screen does.
+    cdef uint32_t value = row[-1], changes = 0
+    cdef Py_ssize_t x
+    if row[count] != value or row[-width - 1] != value or row[width + count] != value:
+        return False
+    for x in range(count):
+        changes |= (row[x - width] ^ value) | (row[x] ^ value) | (row[x + width] ^ value)
+    return not changes and row[count - width] == value and row[width - 1] == value
+
+
+cdef hot edge_rows(
+    Picture picture, int top, int pool, uint8_t *codes, float *sums, Py_ssize_t pitch, float *carried,
 ) noexcept nogil:
-    if colour:
-        gradients(row - width, row, row + width, width, True, gx, gy)
-    else:
-        gradients(row - width, row, row + width, width, False, gx, gy)
-    encode(gx, gy, width, codes)
-    accumulate(gx, gy, width, share, upper, upper + pitch, upper + 2 * pitch, upper + 3 * pitch,
-               lower, lower + pitch, lower + 2 * pitch, lower + 3 * pitch)
+    # Run by run, so that the slopes stay in the nearest cache. The first and last column have none.
+    cdef float slopes[8 * RUN]
+    cdef float *gx
+    cdef float *out
+    cdef Py_ssize_t run, y, at, count, width = picture.width
+    for run in range((width - 2 + RUN - 1) // RUN):
+        count, out = min(RUN, width - 2 - run * RUN), sums + run * RUN
+        for y in range(top, top + pool):
+            gx, at = slopes + 2 * RUN * (y - top), y * width + run * RUN + 1
+            if not 1 <= y < picture.height - 1 or is_flat(picture.packed + at, width, count):
+                memset(gx, 0, 2 * RUN * sizeof(float))
+                continue
+            if picture.grey:
+                gradients(picture.packed + at, width, count, False, gx, gx + RUN)
+            else:
+                gradients(picture.packed + at, width, count, True, gx, gx + RUN)
+            encode(gx, gx + RUN, count, codes + at)
+        if pool == 4:
+            accumulate(slopes, 4, count, out, out + pitch, out + 2 * pitch, out + 3 * pitch, carried + 4 * RUN * run)
+        else:
+            accumulate(slopes, 2, count, out, out + pitch, out + 2 * pitch, out + 3 * pitch, carried + 4 * RUN * run)
 
 
 cdef hot pool_row(const float *sums, int cells, int pool, floats_out out) noexcept nogil:
@@ -155,25 +188,21 @@ def edges(const uint32_t[:, ::1] packed, bint colour, int pool):
     if pool != 2 and pool != 4:
         raise ValueError("pool must be 2 or 4")
     cdef int height = packed.shape[0], width = packed.shape[1], half = pool // 2
-    cdef int rows = (height + pool - 1) // pool, cells = (width + pool - 1) // pool, y, cell, step, plane
-    cdef Py_ssize_t pitch = (cells + 2) * pool
+    cdef int rows = (height + pool - 1) // pool, cells = (width + pool - 1) // pool, cell, plane
+    cdef Py_ssize_t pitch = (width // RUN + 2) * RUN
     code_array, pooled_array = np.zeros((height, width), np.uint8), np.empty((4, rows, cells), np.float32)
     if rows == 0 or cells == 0:
         return code_array, pooled_array
     cdef uint8_t[:, ::1] codes = code_array
     cdef float[:, :, ::1] pooled = pooled_array
-    cdef float[:, :, ::1] work = np.zeros((3, 4, pitch), np.float32)
+    cdef Picture picture = Picture(&packed[0, 0], height, width, not colour, False)
+    cdef float *sums = <float *>scratch(FOR_CELLS, 8 * pitch * sizeof(float))
     with nogil:
+        memset(sums, 0, 8 * pitch * sizeof(float))
         for cell in range(-1, rows):
-            for step in range(pool):
-                y = cell * pool + half + step
-                if 1 <= y < height - 1:
-                    edge_row(&packed[y, 0], width, colour, &work[2, 0, 0], &work[2, 1, 0], &codes[y, 0],
-                             (step + f(0.5)) / pool, &work[cell & 1, 0, half], &work[(cell + 1) & 1, 0, half], pitch)
-            if cell >= 0:
-                for plane in range(4):
-                    pool_row(&work[cell & 1, plane, 0], cells, pool, &pooled[plane, cell, 0])
-            memset(&work[cell & 1, 0, 0], 0, 4 * pitch * sizeof(float))
+            edge_rows(picture, cell * pool + half, pool, &codes[0, 0], sums + ALIGNED, pitch, sums + 4 * pitch)
+            for plane in range(4 if cell >= 0 else 0):
+                pool_row(sums + plane * pitch + ALIGNED - 1 - half, cells, pool, &pooled[plane, cell, 0])
     return code_array, pooled_array
 
 

@@ -83,17 +83,36 @@ def grey_plane(const uint8_t[:, :, :] pixels, int tolerance):
     return None if chroma > tolerance else result
 
 
+cdef inline uint32_t word_at(const uint8_t *address) noexcept nogil:
+    cdef uint32_t word
+    memcpy(&word, address, 4)
+    return word
+
+
+cdef inline uint32_t half_at(const uint8_t *address) noexcept nogil:
+    cdef uint16_t half
+    memcpy(&half, address, 2)
+    return half
+
+
 cdef hot pack_row(const uint8_t *row, int width, int depth, bint swap, packed_out out) noexcept nogil:
     cdef Py_ssize_t x
+    cdef uint32_t first, second, third
     if depth == 1:
         for x in range(width):
             out[x] = row[x] * 0x010101u | VALID
         return
-    # Four bytes at a time; the last pixel may have only three.
-    for x in range(width - 1):
-        memcpy(&out[x], row + depth * x, 4)
-    x = width - 1
-    out[x] = row[depth * x] | row[depth * x + 1] << 8 | row[depth * x + 2] << 16
+    if depth == 4:
+        memcpy(out, row, 4 * <Py_ssize_t>width)
+    else:
+        for x in range(width // 4):  # three words hold four pixels
+            first, second, third = word_at(row + 12 * x), word_at(row + 12 * x + 4), word_at(row + 12 * x + 8)
+            out[4 * x] = first
+            out[4 * x + 1] = first >> 24 | second << 8
+            out[4 * x + 2] = second >> 16 | third << 16
+            out[4 * x + 3] = third >> 8
+        for x in range(width // 4 * 4, width):
+            out[x] = half_at(row + 3 * x) | row[3 * x + 2] << 16
     for x in range(width):
         out[x] = ordered(out[x], swap)
 
@@ -102,19 +121,29 @@ cdef void pack_run(const uint8_t *row, int width, int depth, bint swap, uint32_t
     pack_row(row, width, depth, swap, out)
 
 
+cdef inline uint8_t mean_of_four(uint8_t a, uint8_t b, uint8_t c, uint8_t d) noexcept nogil:
+    # Exactly rounded, from means of two, which are one instruction on bytes.
+    cdef uint8_t first = (a + b + 1) >> 1, second = (c + d + 1) >> 1, mean = (first + second + 1) >> 1
+    return mean - <uint8_t>((a ^ b | c ^ d) & (first ^ second) & 1)
+
+
 cdef hot pack_halved_row(
     const uint8_t *top, const uint8_t *bottom, int width, int depth, bint swap, bytes_out means, packed_out out,
 ) noexcept nogil:
+    # Averaging at every byte and then keeping every second pixel vectorises; a stride of six bytes does not.
     cdef Py_ssize_t x
+    for x in range((2 * width - 1) * depth):
+        means[x] = mean_of_four(top[x], top[x + depth], bottom[x], bottom[x + depth])
     if depth == 1:
         for x in range(width):
-            out[x] = ((top[2 * x] + top[2 * x + 1] + bottom[2 * x] + bottom[2 * x + 1] + 2) >> 2) * 0x010101u | VALID
+            out[x] = (half_at(means + 2 * x) & 255u) * 0x010101u | VALID
         return
-    # Averaging at every byte and then keeping every second pixel vectorises; a stride of six does not.
-    for x in range((2 * width - 1) * depth):
-        means[x] = (top[x] + top[x + depth] + bottom[x] + bottom[x + depth] + 2) >> 2
-    for x in range(width):
-        memcpy(&out[x], means + 2 * depth * x, 4)
+    if depth == 3:
+        for x in range(width):
+            out[x] = half_at(means + 6 * x) | half_at(means + 6 * x + 2) << 16
+    else:
+        for x in range(width):
+            out[x] = word_at(means + 8 * x)
     for x in range(width):
         out[x] = ordered(out[x], swap)
 
@@ -128,12 +157,12 @@ def pack(const uint8_t[:, :, :] pixels, bint swap, bint halved, uint32_t[:, ::1]
         raise ValueError("pack needs 1, 3 or 4 channels in contiguous rows")
     if out.shape[0] != height or out.shape[1] != width:
         raise ValueError("pack was given arrays that do not fit together")
-    cdef uint8_t[::1] means = np.zeros(2 * width * depth + 4, np.uint8)
+    cdef bytearray buffer = bytearray(2 * width * depth + 4)
+    cdef uint8_t *means = buffer
     with nogil:
         for y in range(height if width else 0):
             if halved:
-                pack_halved_row(&pixels[2 * y, 0, 0], &pixels[2 * y + 1, 0, 0], width, depth, swap, &means[0],
-                                &out[y, 0])
+                pack_halved_row(&pixels[2 * y, 0, 0], &pixels[2 * y + 1, 0, 0], width, depth, swap, means, &out[y, 0])
             else:
                 pack_row(&pixels[y, 0, 0], width, depth, swap, &out[y, 0])
 

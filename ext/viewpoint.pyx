@@ -313,7 +313,7 @@ cdef Trials trials_of(const Band *band, frame, frame_light, networks, codes, Row
     cdef Trials t
     t.band, t.examiner, t.rows = band, examiner_of(band, frame, frame_light, networks), given
     if effort == SEARCH and band.views > 1:
-        t.matcher = matcher_of(band, frame, codes, 0)
+        t.matcher = matcher_of(band, frame, codes)
     cdef Py_ssize_t n, spare = max(band.views, 3 * band.detailed.grid.cells + 6)  # marks, or a support in detail
     for n in range(given.count):
         if not 0 <= given.fits[n * given.width + VIEW] < band.views:

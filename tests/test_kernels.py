@@ -110,25 +110,26 @@ def test_colour_bins_and_tint(shape, colour):
 
 
 @pytest.mark.parametrize("corner", [(0, 0), (-5, -70), (3, 9), (-40, 0), (0, 200)])
-def test_load(corner):
-    planes = np.random.default_rng(3).random((2, 19, 45), np.float32)
+@pytest.mark.parametrize("count", [3, 4])
+def test_load(corner, count):
+    planes = np.random.default_rng(3).random((count, 19, 45), np.float32)
     fast, plain = np.ones((2, 2, 32, 104), np.float32)
     FAST.spectra.load(planes, *corner, fast)
     PLAIN.spectra.load(planes, *corner, plain)
     assert_array_equal(fast, plain)
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.int16])
+@pytest.mark.parametrize("dtype", [np.float32, np.int8])
 @pytest.mark.parametrize("planes", [1, 5])
 def test_interleave_and_multiply(dtype, planes):
     rng, results = np.random.default_rng(4), []
-    maps = rng.normal(size=(planes, 7, 104)).astype(np.float32)
-    bases = rng.normal(0, 900, (2, 7, 96 * planes)).astype(dtype)
+    maps = rng.normal(size=(planes // 2 + 1, 6, 104)).astype(np.float32)
+    bases = rng.uniform(-127, 127, (2, 3, 192 * planes)).astype(dtype)
     for backend in (FAST, PLAIN):
-        frame, out = np.empty((7, 3, planes, 32), np.float32), np.zeros((3, 7, 104), np.float32)
-        backend.spectra.interleave(maps, frame)
-        backend.spectra.interleave(2 * maps[:1], frame)
-        backend.spectra.multiply(frame, bases, np.float32([1e-3, 2e-3]), out)
+        frame, out = np.empty((6, 3, planes, 32), np.float32), np.zeros((3, 6, 104), np.float32)
+        backend.spectra.interleave(maps, planes // 2, frame)
+        backend.spectra.interleave(2 * maps[:1], 0, frame)
+        backend.spectra.multiply(frame, bases, np.float32([[1, 2, 3], [4, 5, 6]]) / 1000, out)
         results.append(out)
     assert_allclose(*results, atol=1e-5)
 
@@ -204,7 +205,7 @@ def test_normal_equations(size, count, dtype):
         lambda packed, floats: FAST.pixels.remap(packed[None], floats, floats),
         lambda packed, floats: FAST.features.edges(packed, True, 3),
         lambda packed, floats: FAST.spectra.multiply(
-            np.zeros((3, 1, 1, 32), np.float32), floats[None], floats[0], floats[None]
+            np.zeros((3, 1, 1, 32), np.float32), floats[None], floats, floats[None]
         ),
         lambda packed, floats: FAST.measure.measures(floats, floats, 0, 1),
         lambda packed, floats: FAST.refine.refine(packed, floats, (0, 0, 1, 0), (1, 1), (0, 0), 1, 1),

@@ -13,12 +13,13 @@ from fasteig import datasets
 from fasteig.core.backends import COMPILED
 from fasteig.core.images import pack_pixels
 from fasteig.detection.schedule import Schedule
-from fasteig.detection.stages.s5_verification import overlap
+from fasteig.detection.stages.s5_verification import overlap, verify_distinct
 from fasteig.detection.stages.s7_suppression import suppress_overlaps
 from fasteig.detection.templates.geometry import geometries_of
 from fasteig.detection.templates.lattice import steps_of
 from fasteig.detection.weights import parse_weights
 from fasteig.kernels.layout import FINAL_FEATURES, unpacked
+from fasteig.objects import poses
 from fasteig.objects.morphs import halfway_flow, morphed
 
 
@@ -27,9 +28,11 @@ def findings_of(detector, frame):
 
 
 def measured(detector, frame, centre):
-    """The features of the verified hypothesis nearest to `centre`, by name."""
-    nearest = min(findings_of(detector, frame).verified, key=lambda each: math.dist(each.placement[:2], centre))
-    return dict(zip(FINAL_FEATURES, nearest.features))
+    """The features in full detail of the hypothesis nearest to `centre`, by name."""
+    findings = findings_of(detector, frame)
+    nearest = min(findings.proposals[0].passed, key=lambda each: math.dist(each.placement[:2], centre))
+    [verified] = verify_distinct([nearest], findings.refine, Schedule())
+    return dict(zip(FINAL_FEATURES, verified.features))
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -128,3 +131,13 @@ def test_steps_follow_the_object_s_length():
 def test_a_table_for_other_features_is_refused():
     with pytest.raises(ValueError, match="other features"):
         parse_weights('{"first_look": {"inputs": ["match"]}}')
+
+
+@pytest.mark.parametrize("periods", [(360, np.inf), (360, 360), (np.inf, np.inf)])
+def test_neighbours_among_many_views_are_those_of_a_full_scan(periods, monkeypatch):
+    rng = np.random.default_rng(0)
+    grid = np.argwhere(np.ones((120, 4))) * (3, 25) - (180, 0) + rng.normal(0, 0.3, (480, 2))
+    fast = poses.PoseSpace(grid, np.array(periods)).neighbours
+    monkeypatch.setattr(poses, "FEW_VIEWS", len(grid))
+    assert fast == poses.PoseSpace(grid, np.array(periods)).neighbours
+    assert {len(each) for each in fast} >= {3, 4}

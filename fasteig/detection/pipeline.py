@@ -1,5 +1,6 @@
 """The stages in order. What they find does not depend on any threshold or count that the user gives."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ from .schedule import Schedule
 from .stages.s1_features import Features
 from .stages.s2_coarse import CoarseSearch
 from .stages.s3_cascade import Candidates, Cascade
-from .stages.s4_refinement import Hypothesis, Refiner, hypotheses_of
+from .stages.s4_refinement import Hypothesis, Refiner, hypotheses_of, placement_of
 from .stages.s5_verification import verify_distinct
 from .stages.s7_suppression import Winner, suppress_overlaps
 from .stages.s8_pose import pose_of
@@ -113,25 +114,31 @@ def match_of(winner: Winner, frame_light: np.ndarray) -> Match:
     return Match(appearance, best.final_placement, winner.score, pose, gain, record)
 
 
+def _guesses(band: Band, candidates: Candidates, frame_light: np.ndarray) -> Iterator[Match]:
+    """Unrefined, each with its logit for a score."""
+    for (number, *state), context, logit in zip(candidates.starts.tolist(), candidates.contexts, candidates.logits):
+        appearance, space = band.appearances[view := int(number)], band.model.pose_space
+        pose = space and space.blend(appearance.pair[0], appearance.pair[1:], [0.5])
+        record = Record(band, view, context, frame_light, -math.inf)
+        yield Match(appearance, placement_of(state, band.geometry), float(logit), pose, 1.0, record)
+
+
 def unverified(findings: Findings, found: list[Match], endless: bool, schedule: Schedule) -> Iterator[Match]:
     """What failed a gate, clear of the matches `found` and of each other; if `endless`, then all the other peaks."""
-    refine, boxes = findings.refine, [match.appearance.box(match.placement) for match in found]
+    light, boxes = findings.refine.light, [match.appearance.box(match.placement) for match in found]
     cascades = [each.cascade for each in findings.proposals]
-    gate, ceiling = refine.weights.working.gate, p.UNVERIFIED
-
-    def refined(band: Band, candidates: Candidates | None) -> list[Hypothesis]:
-        return hypotheses_of(band, refine(band, candidates.starts, candidates.contexts, 1)) if candidates else []
-
-    weak = [h for each in findings.proposals for h in each.hypotheses if h.working.logit <= gate]
-    weak += [h for cascade in cascades for refused in cascade.refused for h in refined(cascade.band, refused)]
+    gate, ceiling = findings.refine.weights.working.gate, p.UNVERIFIED
+    refined = (h for each in findings.proposals for h in each.hypotheses if h.working.logit <= gate)
+    weak = [match_of(Winner(h, h.features, h.working.logit), light) for h in refined]
+    weak += [match for each in cascades for refused in each.refused for match in _guesses(each.band, refused, light)]
     while True:
-        for hypothesis in sorted(weak, key=lambda hypothesis: -hypothesis.working.logit):
-            box = hypothesis.band.appearances[hypothesis.view].box(hypothesis.placement)
+        for match in sorted(weak, key=lambda match: -match.score):
+            box = match.appearance.box(match.placement)
             if all(box_overlap(box, other) < p.DUPLICATE_OVERLAP for other in boxes):
                 boxes.append(box)
-                ceiling = min(ceiling, p.UNVERIFIED * probability(min(hypothesis.working.logit, 0)))
-                yield match_of(Winner(hypothesis, hypothesis.features, ceiling), refine.light)
+                ceiling = min(ceiling, p.UNVERIFIED * probability(min(match.score, 0)))
+                yield match._replace(score=ceiling)
         cascades = [cascade for cascade in cascades if cascade.waiting or cascade.examine()]
         if not endless or not cascades or schedule.late():
             return
-        weak = [h for cascade in cascades for h in refined(cascade.band, cascade.take(cascade.shortlist, False))]
+        weak = [match for each in cascades for match in _guesses(each.band, each.leftovers(each.shortlist), light)]

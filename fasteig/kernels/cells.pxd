@@ -11,12 +11,12 @@ cdef struct Matcher:
     Picture colours  # at half the size of the codes
     # strips[y, x] holds the codes of rows y to y + 7, so that an 8x8 patch is 64 bytes in a row.
     uint64_t *strips
-    int left, top, columns, rows  # the part of the frame that they hold
+    int left, top, columns, rows  # the part of the frame that they hold; with no strips, each patch is copied
     int templates, nodes  # how many have been visited
 
 cdef struct Found:
     float score
     int x, y, row
 
-cdef Matcher matcher_of(const Band *band, frame, const uint8_t[:, ::1] codes, Py_ssize_t strips) except *
+cdef Matcher matcher_of(const Band *band, frame, const uint8_t[:, ::1] codes) except *
 cdef void match_rows(Matcher *matcher, int x, int y, Found *rows, int count, int descents) noexcept nogil

@@ -7,6 +7,7 @@ import numpy as np
 
 WIDEST_STEP = 1 / 6  # of a period: views further apart than this have too little in common
 GAP = 2.5  # times the usual step along an axis: a longer one is a gap in the coverage
+FEW_VIEWS, FIRST_NEAREST = 300, 8  # with more views than the first, neighbours are sought among the nearest few
 
 
 class PoseSpace:
@@ -20,11 +21,11 @@ class PoseSpace:
         start = np.where(lowest < 0, np.minimum(lowest, -self.finite / 2), 0)
         start = np.where(poses.max(axis=0) > start + self.finite, lowest, start)
         self._axes = list(zip(poses.T.tolist(), periods.tolist(), start.tolist()))
-        self.neighbours = [self._neighbours(view) for view in range(len(poses))]
+        self.neighbours = self._neighbours()
         self._drop_gaps()
         self.links = sorted({(min(a, b), max(a, b)) for a, others in enumerate(self.neighbours) for b in others})
 
-    def offsets(self, view: int, others: Sequence[int] | np.ndarray | slice = slice(None)) -> np.ndarray:
+    def offsets(self, view: int | np.ndarray, others: Sequence[int] | np.ndarray | slice = slice(None)) -> np.ndarray:
         """The shortest way from one view's pose to the others'."""
         offsets = self.poses[others] - self.poses[view]
         return offsets - self.wraps * self.finite * np.rint(offsets / self.finite)
@@ -32,23 +33,38 @@ class PoseSpace:
     def distance(self, view: int, pose: Sequence[float]) -> float:
         return math.hypot(*(_wrapped(at - values[view], period) for at, (values, period, _) in zip(pose, self._axes)))
 
-    def _neighbours(self, view: int) -> list[int]:
-        """The nearest view on either side along each axis."""
-        offsets = self.offsets(view)
-        distances, sizes = np.linalg.norm(offsets, axis=1), np.abs(offsets)
-        near = (distances > 0) & (sizes <= WIDEST_STEP * self.periods + 1e-9).all(axis=1)
-        axes = sizes.argmax(axis=1)
-        sides = 2 * axes + (offsets[np.arange(len(offsets)), axes] > 0)
-        found = []
-        for side in range(2 * offsets.shape[1]):
-            if len(candidates := np.flatnonzero(near & (sides == side))):
-                found.append(int(candidates[distances[candidates].argmin()]))
-        return found
+    def _nearest(self, views: np.ndarray, count: int) -> np.ndarray:
+        """For each, the numbers of `count` views, in order."""
+        if count >= len(self.poses):
+            return np.tile(np.arange(len(self.poses)), (len(views), 1))
+        from scipy.spatial import KDTree  # slow to import
+
+        wrapped = np.where(self.wraps, self.poses % self.finite % self.finite, self.poses)
+        return np.sort(KDTree(wrapped, boxsize=self.wraps * self.finite).query(wrapped[views], count)[1], axis=1)
+
+    def _neighbours(self) -> list[list[int]]:
+        """The nearest view on either side along each axis. Only views that lack one look among more of the others."""
+        count, axes = self.poses.shape
+        found, views = np.full((count, 2 * axes), -1), np.arange(count)
+        nearest = count if count <= FEW_VIEWS else FIRST_NEAREST
+        while len(views):
+            others = self._nearest(views, nearest)
+            offsets = self.offsets(views[:, None], others)
+            distances, sizes = np.linalg.norm(offsets, axis=2), np.abs(offsets)
+            near = (distances > 0) & (sizes <= WIDEST_STEP * self.periods + 1e-9).all(axis=2)
+            longest = sizes.argmax(axis=2)
+            sides = 2 * longest + (np.take_along_axis(offsets, longest[..., None], 2)[..., 0] > 0)
+            ways = np.where(near & (sides == np.arange(2 * axes)[:, None, None]), distances, np.inf)
+            best = np.take_along_axis(others, ways.argmin(axis=2).T, 1)
+            found[views] = np.where(np.isfinite(ways.min(axis=2)).T, best, -1)
+            unsure = (ways.min(axis=2) >= distances.max(axis=1)).any(axis=0)
+            views, nearest = views[unsure & (nearest < count)], 4 * nearest
+        return [[other for other in row if other >= 0] for row in found.tolist()]
 
     def _drop_gaps(self) -> None:
         """Unlink the neighbours that lie across a gap."""
         links = [(view, other) for view, others in enumerate(self.neighbours) for other in others]
-        sizes = np.abs([self.offsets(view, [other])[0] for view, other in links]).reshape(-1, self.poses.shape[1])
+        sizes = np.abs(self.offsets(*np.array(links, int).reshape(-1, 2).T))
         axes, steps = sizes.argmax(axis=1), sizes.max(axis=1)
         usual = {axis: np.median(steps[axes == axis]) for axis in set(axes)}
         for (view, other), axis, step in zip(links, axes, steps):

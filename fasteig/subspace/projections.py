@@ -72,23 +72,23 @@ def transformed(
 ) -> np.ndarray:
     """The spectra of one tile of all the planes in float32 `stacks` (n, h, w), which are taken as zero outside.
 
-    With `into`, they replace the last planes of those spectra.
+    Two planes share a transform, so only the last stack may hold an odd number. With `into`, they replace the last
+    planes of those spectra.
     """
     (height, width), count, first = backend.fourier.spectral(tile.shape), sum(map(len, stacks)), 0
-    space = backend.fourier.workspace(tile.shape, count, 1, False)
+    space = backend.fourier.workspace(tile.shape, (count + 1) // 2, 1, False)
     for stack in stacks:
-        backend.spectra.load(stack, tile.top, tile.left, space.source[first : first + len(stack)])
-        first += len(stack)
+        backend.spectra.load(stack, tile.top, tile.left, space.source[first : (first := first + (len(stack) + 1) // 2)])
     space.run(0)
     result = np.empty((height, width // SPECTRUM_RUN, count, 2 * SPECTRUM_RUN), np.float32) if into is None else into
-    backend.spectra.interleave(space.targets, result)
+    backend.spectra.interleave(space.targets, count // 2, result)
     return result
 
 
 class SlidingBasis:
     """A basis (k, planes, h, w), ready to be slid over pictures; output (y, x) has the basis's `anchor` on (y, x).
 
-    `rough` is for proposals that are checked later. It keeps the spectra in 16 bits, and lets a window that hangs
+    `rough` is for proposals that are checked later. It keeps the spectra in 8 bits, and lets a window that hangs
     over one border see the opposite one instead of zeros, which is no worse than clutter and saves the padding.
     """
 
@@ -104,7 +104,7 @@ class SlidingBasis:
         return tiling(extent, self.window, self.anchor, self.planes, not self.rough)
 
     def spectra(self, shape: Pair) -> tuple[np.ndarray, np.ndarray]:
-        """Per pair of eigenimages: the spectrum, and the factor that makes a projection of its product."""
+        """Per pair of eigenimages: the spectrum, and the factors that make a projection of its product."""
         return self._spectra.get(shape, lambda: self._transform(shape))
 
     def _transform(self, shape: Pair) -> tuple[np.ndarray, np.ndarray]:
@@ -117,16 +117,15 @@ class SlidingBasis:
         for pair, spectrum in zip(self.basis[0::2] + 1j * self.basis[1::2], spectra):
             space.source.view(np.complex64)[:, rows[:, None], columns] = pair
             space.run(0)
-            self.backend.spectra.interleave(space.targets, spectrum)
-        factors = np.full(self.pairs, 1 / (shape[0] * shape[1]), np.float32)
+            self.backend.spectra.interleave(space.targets, 0, spectrum)
+        paired = spectra.reshape(self.pairs, height // 2, 2, -1, 2 * SPECTRUM_RUN).swapaxes(2, 3)
+        flat = paired.reshape(self.pairs, height // 2, -1)
+        factors = np.full(flat.shape[:2], 1 / (shape[0] * shape[1]), np.float32)
         if not self.rough:
-            return spectra.reshape(self.pairs, height, -1), factors
-        flat = spectra.reshape(self.pairs, -1)
-        quanta = np.maximum(np.maximum(flat.max(axis=1), -flat.min(axis=1)), 1e-12) / np.iinfo(np.int16).max
-        np.rint(flat / quanta[:, None], out=flat)
-        compact = np.empty(spectra.shape, np.int16)
-        compact[..., 0::2], compact[..., 1::2] = spectra[..., :SPECTRUM_RUN], spectra[..., SPECTRUM_RUN:]
-        return compact.reshape(self.pairs, height, -1), factors * quanta
+            return flat, factors
+        quanta = np.maximum(np.maximum(flat.max(axis=2), -flat.min(axis=2)), 1e-12) / np.iinfo(np.int8).max
+        parts = np.rint(flat / quanta[..., None]).astype(np.int8).reshape(-1, 4, SPECTRUM_RUN)
+        return np.stack(list(parts.swapaxes(0, 1)), axis=2).reshape(flat.shape), factors * quanta
 
     def project_tile(self, spectrum: np.ndarray, tile: Tile, first: int = 0, count: int | None = None) -> np.ndarray:
         """The tile's projections on `count` pairs, as (pairs, rows, 2 * columns), in this thread's buffer."""

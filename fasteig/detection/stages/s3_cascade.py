@@ -166,6 +166,14 @@ class Cascade:
         self.waiting.sort()
         return True
 
+    def leftovers(self, count: int) -> Candidates:
+        """The best `count` of the waiting, as the first look saw them."""
+        peaks = np.array([self.waiting.pop()[1] for _ in range(min(count, len(self.waiting)))], np.intp)
+        choices = self.choices(peaks, self._breadth.first_templates)
+        found = self.match(self.peaks.positions.take(peaks, 0), choices, choices.shape[1], 0)[1]
+        contexts, logits = self.judge(self.weights.first_look, self.first_looks[peaks], peaks)
+        return Candidates(self.band.lattice.starts(found), contexts, logits)
+
     def take(self, count: int, gated: bool = True) -> Candidates | None:
         """Give the best `count` of the waiting a second look; those that pass both gates, or all, if there are any."""
         gate, peaks = self.weights.first_look.gate if gated else -math.inf, list[int]()

@@ -1,5 +1,6 @@
 """Refine candidates' positions, scales and angles on their edges, and compare them with their views."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -73,7 +74,7 @@ def hypotheses_of(band: Band, table: Table) -> list[Hypothesis]:
     return [Hypothesis(band, table, row) for row in range(len(table.fits))]
 
 
-def placement_of(state: State, geometry: Geometry) -> Placement:
+def placement_of(state: Sequence[float], geometry: Geometry) -> Placement:
     """In the frame's own pixels."""
     step = 2**geometry.level
     return Placement(rescaled(state[0], step), rescaled(state[1], step), state[2] * geometry.nominal, state[3])
