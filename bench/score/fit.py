@@ -20,7 +20,7 @@ import corpus
 import numpy as np
 import report
 from data import FOLDS
-from networks import DESIGNS, Examples, Layers, fit_classifier, fit_ranking, gate_of
+from networks import DESIGNS, SIMILAR_DESIGNS, Design, Examples, Layers, fit_classifier, fit_ranking, gate_of
 
 import fasteig.detection
 from examples import OPENING, run
@@ -28,7 +28,7 @@ from fasteig.detection.weights import INPUTS, Network, parse_weights
 from fasteig.reference.hypotheses import logits as logits_of
 
 SHIPPED = Path(fasteig.detection.__file__).with_name("tables")
-MATCHES = ("same", "similar")
+MATCHES = {"same": DESIGNS, "similar": SIMILAR_DESIGNS}
 # What a frame counts for, where that is not 1. Real photographs are few, and are what users have.
 IMPORTANCE = {
     "kitchen": 5,
@@ -100,8 +100,8 @@ def log(files: list[Path], work: Path, training: bool, executor: Executor) -> Lo
     return Log({stage: Examples(*map(np.concatenate, zip(*rows))) for stage, rows in stages.items()}, records)
 
 
-def fit(stages: dict[str, Examples]) -> dict[str, Layers]:
-    networks = {name: fit_classifier(stages[name], INPUTS[name], design) for name, design in DESIGNS.items()}
+def fit(designs: dict[str, Design], stages: dict[str, Examples]) -> dict[str, Layers]:
+    networks = {name: fit_classifier(stages[name], INPUTS[name], design) for name, design in designs.items()}
     return networks | {"merit": fit_ranking(stages["merit"])}
 
 
@@ -121,11 +121,10 @@ def gates_of(stages: dict[str, Examples], frames: np.ndarray, fitted: list[dict[
 
 
 def fit_tables(logged: Log, work: Path, executor: Executor) -> None:
-    for match in MATCHES:
+    for match, designs in MATCHES.items():
         stages = _selected(logged.stages, logged.frames["match"] == match)
-        fitted = list(
-            executor.map(fit, [_selected(stages, logged.frames["fold"] != fold) for fold in range(FOLDS + 1)])
-        )
+        kept = [_selected(stages, logged.frames["fold"] != fold) for fold in range(FOLDS + 1)]
+        fitted = list(executor.map(partial(fit, designs), kept))
         paths = [*(table_file(work, match, fold) for fold in range(FOLDS)), SHIPPED / f"{match}.json"]
         gates = gates_of(stages, logged.frames, fitted)
         for path, networks in zip(paths, fitted):

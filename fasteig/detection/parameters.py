@@ -75,9 +75,9 @@ MOST_PEAKS_PER_OBJECT, SPARE_PEAKS = 12, 16  # per object that would fit into a 
 
 # The cascade
 PEAKS_PER_OBJECT, FEWEST_PEAKS = 1.8, 10  # in one batch, per object that would fit into the frame
-VAST_ROOM, ROOM_EXPONENT = 100, 0.7  # room for more objects than the first counts to the power of the second
+VAST_ROOM, ROOM_EXPONENT = 60, 0.45  # room for more objects than the first counts to the power of the second
 FIRST_TEMPLATES, LATER_TEMPLATES, CLIMBS = 2, 14, 3
-LATER_DESCENTS = 6  # of the later templates, those that go on from the quadrants to the leaves
+LATER_DESCENTS = 4  # of the later templates, those that go on from the quadrants to the leaves
 LONG_RADIUS = 64  # from which the second look tries the neighbours of its templates too
 SLIDES = (0, -5, 5, -10, 10, -15, 15)  # and then these shifts along its length
 SHORTLIST, LONGEST_SHORTLIST = 7, 64

@@ -40,7 +40,8 @@ class Features:
         """The frame, brightened if nothing in it is nearly as bright as the models are: edges have fixed thresholds."""
         if not self._white or self.light[4] * p.DIM > self._white:
             return self.frame
-        counts = np.bincount(unpacked(self.frame.packed(self._light_level))[::2, ::2, :3].max(axis=2).ravel())
+        sample = unpacked(self.frame.packed(self._light_level)[::2, ::2].ravel())
+        counts = np.bincount(np.maximum(np.maximum(sample[:, 0], sample[:, 1]), sample[:, 2]))
         brightest = max(len(counts) - 1 - int(np.searchsorted(counts[::-1].cumsum(), p.HOT_PIXELS)), 1)
         gain = min(self._white / brightest, p.MOST_GAIN)
         return _Brightened(self.frame, gain) if gain > p.DIM else self.frame
