@@ -23,6 +23,7 @@ def recipes(root: Path) -> Iterator[tuple[Callable[..., Iterator[Job]], tuple, i
     for colour in (False, True):
         for number in range(len(photographs.turntable_objects(root, colour))):
             yield photographs.turntable, (colour, number), 1
+            yield factories.belts, (colour, number), 1
     for split in ("single", "multiple"):
         for number, _ in enumerate((root / f"kitchen-{split}").iterdir()):
             yield photographs.kitchen, (split, number), 1

@@ -1,4 +1,4 @@
-"""Jobs as inspection stations have them: boards of parts that are alike but not equal, and backlit parts in a heap."""
+"""Jobs as factories have them: boards of parts that are alike but not equal, backlit parts in a heap, and fast belts."""
 
 import math
 from collections.abc import Iterator
@@ -7,9 +7,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 import scenes
+from conditions import defocus, overexposed, sun_and_shade
 from data import FOLDS
 from jobs import Job, Truth, shift
-from photographs import relit, rooms_of, smooth_noise, turntable_objects
+from photographs import arguments, relit, rooms_of, smooth_noise, truths_of, turntable_objects
 from scipy import ndimage as ndi
 
 from fasteig.core.geometry import similarity
@@ -78,3 +79,24 @@ def silhouettes(_: Path, fold: int, rng: np.random.Generator) -> Iterator[Job]:
                 truth.judged = bool((layer * others).sum() < 0.4 * layer.sum())
             frames.append((shot(np.max(layers, axis=0)), truths))
         yield Job("silhouettes", fold, [{"views": shot(shape), "name": "part"}], {"angles": (0, 360)}, frames)
+
+
+def _smeared(frame: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """By a straight motion of 8 to 18 pixels, in any direction."""
+    line, end = np.zeros((19, 19), np.float32), rng.uniform(4, 9) * np.exp(1j * rng.uniform(0, math.pi))
+    step = np.rint([end.real, end.imag]).astype(int)
+    cv2.line(line, (9 - step).tolist(), (9 + step).tolist(), 1)
+    return cv2.filter2D(frame, -1, line / line.sum())
+
+
+def belts(root: Path, colour: bool, number: int, rng: np.random.Generator) -> Iterator[Job]:
+    """The conditions that leave least of an object, at their full strength."""
+    objects, fold = turntable_objects(root, colour), number % FOLDS
+    target, rooms = objects[number], rooms_of(root, colour)[fold::FOLDS]
+    job, others = Job("conditions", fold, [arguments(target[::2])]), [o for o in objects if o is not target]
+    for case in range(60):
+        scene = scenes.in_clutter(target, others, rooms, rng, (0.1, 0.5), present=case % 4 > 0)
+        change = scenes.pick([_smeared] * 4 + [sun_and_shade] * 2 + [defocus, overexposed], rng)
+        frame = scenes.photograph(change(scene.frame.astype(np.float32), rng), rng, rng.choice([0, 2]))
+        job.frames.append((frame, truths_of(scene)))
+    yield job

@@ -31,11 +31,11 @@ SHIPPED = Path(fasteig.detection.__file__).with_name("tables")
 MATCHES = {"same": DESIGNS, "similar": SIMILAR_DESIGNS}
 # What a frame counts for, where that is not 1. Real photographs are few, and are what users have.
 IMPORTANCE = {
-    "kitchen": 5,
+    "kitchen": 7,
     "lmo-photographs": 2,
     "kitchen-varied": 1.5,
     "kitchen-grey": 1.5,
-    "absent": 4,
+    "absent": 6,
     "heavy": 2.5,
     "drawings": 1.3,
     "conditions": 2.5,
