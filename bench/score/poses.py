@@ -2,15 +2,16 @@
 
     python bench/score/poses.py --data FOLDER --work SCRATCH
 
-It logs hypotheses on Occlusion-LINEMOD, with and without the meshes' colours, and on rendered machine parts. SCRATCH
-gets the tables that left each fold of objects out, which `bench/suites/run.py --held-out` takes.
+It logs hypotheses on Occlusion-LINEMOD, with and without the meshes' colours, and on random shapes in rooms. The first
+round searches a few frames by the edges' match alone, and each later one all frames with the tables of the round before.
+SCRATCH gets the tables that left each fold of objects out, which `bench/suites/run.py --held-out` takes.
 """
 
 import argparse
-import json
+import math
+import pickle
 import sys
-from collections.abc import Iterator
-from concurrent.futures import Executor, ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -18,131 +19,120 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "suites"))
 
-import data
-import machined
-import meshes
 from data import FOLDS
 from fit import SHIPPED, table_text
 from networks import Design, Examples, fit_classifier, fit_ranking
+from pose_jobs import JOBS, Case, real
 
 import fasteig
-from fasteig.datasets.parts import PARTS, part_mesh
 from fasteig.detection.schedule import Schedule
-from fasteig.meshes.refinement import MESH_FEATURES, Posed, PoseWeights, parse_pose_weights
-from fasteig.meshes.search import is_same_object
+from fasteig.detection.weights import Network
+from fasteig.meshes.model import MeshModel
+from fasteig.meshes.objects import at_same_position
+from fasteig.meshes.refinement import INPUTS, LAST, Hypotheses, PoseWeights, parse_pose_weights
+from fasteig.meshes.rotations import rotation_about
 
-DESIGN = Design((24,), 4, 1e-3, 16, 0.3)
-EXACT, WRONG = 0.06, 0.4  # the largest error in the image, in diameters, at which a pose is wholly right, and wrong
-SCENES, REAL_WEIGHT = 70, 2
-PAIRS, BETTER = 12, 0.25  # of poses at the object in a frame; by how much one must be the more right
-
-Case = tuple[np.ndarray, tuple[np.ndarray, np.ndarray] | None, list]  # a frame, the true pose, and given symmetries
-
-
-def rightness(posed: Posed, camera: fasteig.Camera, truth: tuple[np.ndarray, np.ndarray], twins: list) -> float:
-    model, solid, errors = posed.band.model, posed.band.model.solid, []
-    for twin in [np.eye(4), *np.reshape(twins, (-1, 4, 4))]:
-        rotation, translation = truth[0] @ twin[:3, :3], truth[0] @ twin[:3, 3] + truth[1]
-        true = np.column_stack([rotation, (translation + rotation @ solid.centre) / solid.radius])
-        pair = true, model.symmetry.nearest(posed.pose, rotation)
-        pixels = [camera.project(solid.hull @ pose[:, :3].T + pose[:, 3]) for pose in pair]
-        errors.append(np.linalg.norm(pixels[0] - pixels[1], axis=1).max() * true[2, 3] / (2 * camera.matrix[0, 0]))
-    return float(np.clip((WRONG - min(errors)) / (WRONG - EXACT), 0, 1))
+DESIGNS = Design((16,), 2, 1e-4, 8, 0.1), Design((16,), 2, 2e-4, 8, 0.15), Design((24,), 4, 5e-4, 20, 0.2)
+EXACT, WRONG = 0.04, 0.3  # the largest error in the image, in diameters, at which a pose is wholly right, and wrong
+REAL_WEIGHT, FIRST_STRIDE = 2, 5  # of an example; from frame to frame in the first round
+NEGATIVES = 100  # that are kept of a pass in a frame: the strongest half, and a sample of the rest
+PAIRS, BETTER = 12, 0.2  # of poses at the object in a frame; by how much one must be the more right
+TURNS, CORNERS = 60, 40  # about an axis of revolution; points of the hull on which errors are measured
 
 
-def real(root: Path, number: int, painted: bool) -> tuple[fasteig.Detector, Iterator[Case]]:
-    file, truth = sorted((root / "lmo").glob("*.ply"))[number], json.loads((root / "lmo/truth.json").read_text())
-    mesh = meshes.read_ply(file)
-    model = fasteig.train_mesh(file if painted else (mesh.points, mesh.faces), elevations=(0, 90))
-    camera = fasteig.Camera(np.reshape(truth["camera"], (3, 3)))
+def rightness(poses: np.ndarray, model: MeshModel, truths: list[np.ndarray]) -> np.ndarray:
+    """From 1 to 0, under the kindest symmetry."""
+    solid, symmetry, errors = model.solid, model.symmetry, np.full(len(poses), np.inf)
+    corners, turns = solid.hull[:: 1 + len(solid.hull) // CORNERS].T, symmetry.rotations
+    for axis in symmetry.axes[:1]:
+        turns = (turns[:, None] @ rotation_about(np.arange(TURNS)[:, None] * math.tau / TURNS * axis)).reshape(-1, 3, 3)
 
-    def cases() -> Iterator[Case]:
-        for name, items in list(truth["frames"].items())[:: 1 if painted else 2]:
-            poses = [
-                (np.reshape(i["rotation"], (3, 3)), np.array(i["translation"])) for i in items if i["name"] == file.stem
-            ]
-            yield (
-                data.read(root / "lmo/frames" / name),
-                next(iter(poses), None),
-                truth["objects"][file.stem]["symmetries"],
-            )
-        yield from ((room, None, []) for room in data.rooms(root, True)[number::FOLDS])
+    def image(poses: np.ndarray) -> np.ndarray:
+        x, y, z = (poses[..., :3] @ corners + poses[..., 3:]).swapaxes(0, 1)
+        return (x + 1j * y) / z
 
-    return fasteig.Detector(model, camera=camera, distances=(600, 1500), angles=(-45, 45), threads=1), cases()
-
-
-def rendered(root: Path, number: int, painted: bool) -> tuple[fasteig.Detector, Iterator[Case]]:
-    rng, parts = np.random.default_rng([number, painted]), [part_mesh(name) for name in PARTS]
-    part, lens, rooms = parts.pop(number), machined.random_lens(rng), data.rooms(root, True)[number % FOLDS :: FOLDS]
-    if painted:  # piece by piece
-        part = (*part, rng.integers(20, 250, (3, 3), np.uint8)[np.arange(len(part[0])) // 384 % rng.integers(1, 4)])
-
-    def cases() -> Iterator[Case]:
-        for n in range(SCENES):
-            shown = None if n % 7 == 0 else part if painted else machined.painted(part, rng)
-            frame, placed, _ = machined.scene(shown, parts, rooms[n % len(rooms)], lens, rng, n % 2 == 0)
-            yield frame[..., 1] * 1 if n % 5 == 0 and not painted else frame, placed and placed[:2], []
-
-    camera = fasteig.Camera(*lens)
-    return fasteig.Detector(fasteig.train_mesh(part), camera=camera, distances=machined.DISTANCES, threads=1), cases()
+    for truth in truths:
+        true = np.column_stack([truth[:, :3], truth @ np.append(solid.centre, 1) / solid.radius])
+        equals = image(np.array([symmetry.turned(true, true[:, :3] @ turn) for turn in turns]))
+        near = np.abs(image(poses[:, :, :])[:, :1] - equals[:, 0]).min(axis=1) * true[2, 3] < 2 * WRONG
+        gaps = np.abs(image(poses[near])[:, None] - equals).max(axis=2).min(axis=1) * true[2, 3] / 2
+        errors[near] = np.minimum(errors[near], gaps)
+    return np.clip((WRONG - errors) / (WRONG - EXACT), 0, 1)
 
 
-JOBS = [(real, n, painted) for n in range(4) for painted in (True, False)]
-JOBS += [(rendered, n, painted) for n in range(len(PARTS)) for painted in (True, False)[n % 2 :]]
+def first_weights() -> PoseWeights:
+    def network(names: tuple[str, ...]) -> Network:
+        matrix = [[10.0 * (name in ("edges_coloured", "paint_edges_close"))] for name in names]
+        return Network.of([(matrix, [-8.0])], 0)
+
+    return PoseWeights(*map(network, INPUTS.values()))
 
 
-def log(root: Path, work: Path, job: tuple) -> tuple[Examples, Examples]:
-    """The hypotheses, and pairs of them with the better first. `truths` holds the fold."""
-    (recipe, number, painted), rows, pairs = job, [], []
-    detector, cases = recipe(root, number, painted)
-    search, table = detector.searcher.method, work / f"mesh-{number % FOLDS}.json"
-    if table.exists():
-        search.pose_weights = parse_pose_weights(table.read_text())
-    for count, (frame, truth, twins) in enumerate(cases):
-        found = search.hypotheses(detector.searcher.read(frame), Schedule())[0]
-        labels = [rightness(posed, detector.camera, truth, twins) if truth else 0 for posed in found]
-        # The restarts that reach one pose say no more than one of them does.
-        weight, repeats = REAL_WEIGHT if recipe is real else 1, max(np.count_nonzero(labels), 1) ** 0.5
-        number_of_frame = 1000 * JOBS.index(job) + count
-        rows += [
-            (posed.features, label, weight / (repeats if label else 1), number_of_frame, number % FOLDS)
-            for posed, label in zip(found, labels)
-        ]
-        if max(labels, default=0) > 2 * BETTER:
-            best = found[np.argmax(labels)]
-            worse = [h for h, label in zip(found, labels) if label < max(labels) - BETTER and is_same_object(h, best)]
-            worse = sorted(worse, key=lambda posed: -posed.logit)[:PAIRS]
-            pairs += [(np.stack([best.features, h.features]), 1, 1, number_of_frame, number % FOLDS) for h in worse]
-    return Examples(*map(np.array, zip(*rows))), Examples(*map(np.array, zip(*pairs) if pairs else [()] * 5))
+def prepared(root: Path, work: Path, number: int) -> tuple[fasteig.Detector, list[Case]]:
+    """Made once, and kept in `work`."""
+    if not (file := work / f"pose-job-{number}.pickle").exists():
+        recipe, *arguments = JOBS[number]
+        job = recipe(root, *arguments)
+        detector = fasteig.Detector(fasteig.train_mesh(job.mesh, elevations=job.elevations), threads=1, **job.search)
+        file.write_bytes(pickle.dumps((detector.searcher, job.cases)))
+    return pickle.loads(file.read_bytes())
+
+
+def examples_of(found: Hypotheses, labels: np.ndarray, final: bool, rng: np.random.Generator) -> list[tuple]:
+    """Features, labels and weights: of poses, and if `final` of pairs of them with the better first."""
+    pairs, weights = np.zeros((0, 2), int), np.ones(len(labels))
+    if final and labels.max(initial=0) > 2 * BETTER:
+        best = labels.argmax()
+        beaten = np.flatnonzero((labels < labels[best] - BETTER) & at_same_position(found.poses, found.poses[best]))
+        pairs = np.column_stack([np.full(len(beaten), best), beaten[np.argsort(-found.logits[beaten])]])[:PAIRS]
+    # Starts that reach one pose say little more than one of them does.
+    weights[labels > 0] /= max(np.count_nonzero(labels), 1) ** 0.5
+    weak = np.flatnonzero(labels == 0)
+    weak = rng.permutation(weak[np.argsort(-found.logits[weak])][NEGATIVES // 2 :])
+    weights[weak] = max(len(weak) / (NEGATIVES // 2), 1) * (np.arange(len(weak)) < NEGATIVES // 2)
+    rows = found.features[weights > 0], labels[weights > 0], weights[weights > 0]
+    return [rows, (found.features[pairs], np.ones(len(pairs)), np.ones(len(pairs)))][: 1 + final]
+
+
+def log(root: Path, work: Path, first: bool, number: int) -> list[Examples]:
+    """For each network. `truths` holds the fold."""
+    (searcher, cases), fold, logged = prepared(root, work, number), JOBS[number][1] % FOLDS, []
+    search, rng = searcher.method, np.random.default_rng(number)
+    search.weights = first_weights() if first else parse_pose_weights((work / f"mesh-{fold}.json").read_text())
+    for count, case in enumerate(cases[:: FIRST_STRIDE if first else 1]):
+        [refiner], tables = search.examine(searcher.read(case.frame), Schedule()), []
+        for step, found in enumerate(map(Hypotheses.joined, refiner.found)):
+            tables += examples_of(found, rightness(found.poses, refiner.mesh.model, case.poses), step == LAST, rng)
+        weight = REAL_WEIGHT if JOBS[number][0] is real else 1
+        logged.append(
+            [Examples(x, y, weight * w, np.full(len(y), 1000 * number + count), np.full(len(y), fold)) for x, y, w in tables]
+        )
+    return joined(logged)
+
+
+def joined(logged: list[list[Examples]]) -> list[Examples]:
+    return [Examples(*map(np.concatenate, zip(*parts))) for parts in zip(*logged)]
 
 
 def fit_table(logged: list[Examples], work: Path, fold: int) -> None:
-    rows, pairs = (each.where(each.truths != fold) for each in logged)
-    # The score is that of an object's best pose, so the poses that merit will beat are not held against it.
-    beaten = {features.tobytes() for features in pairs.features[:, 1]}
-    rows = rows.where(np.array([features.tobytes() not in beaten for features in rows.features]))
-    networks = {"pose": fit_classifier(rows, MESH_FEATURES, DESIGN), "merit": fit_ranking(pairs)}
+    *passes, pairs = (each.where(each.truths != fold) for each in logged)
+    networks = [fit_classifier(*arguments) for arguments in zip(passes, INPUTS.values(), DESIGNS)]
     path = work / f"mesh-{fold}.json" if fold < FOLDS else SHIPPED / "mesh.json"
-    path.write_text(table_text(dict.fromkeys(PoseWeights._fields, MESH_FEATURES), networks, {}))
-
-
-def logged(root: Path, work: Path, executor: Executor) -> list[Examples]:
-    parts = zip(*executor.map(partial(log, root, work), JOBS))
-    return [Examples(*map(np.concatenate, zip(*(each for each in part if len(each.labels))))) for part in parts]
+    path.write_text(table_text(INPUTS, dict(zip(INPUTS, [*networks, fit_ranking(pairs)])), {}))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--data", type=Path, required=True, help="the folder of public data sets")
-    parser.add_argument("--work", type=Path, required=True, help="a folder for the tables of the folds")
+    parser.add_argument("--work", type=Path, required=True, help="a folder for the jobs and the tables of the folds")
     parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--processes", type=int)
     options = parser.parse_args()
     options.work.mkdir(parents=True, exist_ok=True)
     with ProcessPoolExecutor(options.processes) as executor:
-        for _ in range(options.rounds):
-            rows = logged(options.data, options.work, executor)
-            list(executor.map(partial(fit_table, rows, options.work), range(FOLDS + 1)))
+        for done in range(options.rounds):
+            rows = joined(list(executor.map(partial(log, options.data, options.work, not done), range(len(JOBS)))))
+            list(executor.map(partial(fit_table, rows, options.work), range(FOLDS + (done == options.rounds - 1))))
 
 
 if __name__ == "__main__":

@@ -28,6 +28,7 @@ class Backend:
             light,
             measure,
             network,
+            orientations,
             overlaps,
             pixels,
             quadtree,

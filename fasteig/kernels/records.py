@@ -139,11 +139,12 @@ class Templates(NamedTuple):
 
 
 class Contours(NamedTuple):
-    """The edge probes of a mesh's views, as points in space about its centre, which has a radius of 1."""
+    """The probes of a mesh's views, in space about its centre; its radius is 1. See contours.py."""
 
-    rotations: np.ndarray  # (views, 3, 3): from the mesh to each view's camera
-    points: np.ndarray  # float32 (views, 3, PROBES)
-    probes: np.ndarray  # float32 (views, EDGE_ROWS, PROBES)
+    sights: np.ndarray  # float32 (3, views): the direction in which each looks
+    edges: np.ndarray  # float32 (views, EDGE_ROWS, PROBES); their directions are tangents
+    surface: np.ndarray  # float32 (views, SURFACE_ROWS, PROBES); normals, and a weight where no edge is near
+    painted: bool
 
 
 class Surface(NamedTuple):

@@ -44,9 +44,31 @@ class Refine:
     settled = 0.25  # pixels, root mean square: a round that moves the probes less is the last
 
 
-class Rigid:  # the unknowns are pixels that the object's outline moves
-    shift_ridge, depth_ridge, turn_ridge = 0.1, 0.3, 0.15  # hold what the edges leave open
-    longest_move = 6  # in one round
+class Rigid:  # lengths are taps, the steps of the search for an edge; the unknowns are taps that the outline moves
+    shift_ridge, depth_ridge, turn_ridge = 0.1, 0.4, 0.2  # hold what the edges leave open
+    longest_move, settled = 6, 0.15  # in one round; a round that moves less is the last
+    tolerance = 0.7  # of misfit
+    half_step, relative_step = 3, 0.04  # an edge counts half at so many levels plus this fraction of the brightness
+    nearness = 0.08  # per squared tap: the preference for the nearer of two edges
+    unlike_inside, alike_outside = 0.15, 0.6  # an edge's merit without the paint inside; its loss with it outside
+    hue_levels, hue_fraction = 7, 0.055  # the tolerance of a colour at equal brightness: levels, and of the channels' sum
+    level_tolerance, dark_sum = 0.3, 50  # of a difference of sums over their total; levels added to that total
+    cast_prior, gain_prior = 25, 10  # levels at each probe that hold a known paint's cast, and its brightness
+    shading_ridge = 0.02  # for each probe
+    loose_slip, close_slip = 1.2, 0.45  # offsets at which a match counts half
+    strong_step = 4  # half steps
+    shading_levels, shading_fraction = 3, 0.04  # the residual of the shading that counts half
+
+
+class Orientations:
+    least_step = 2.5  # levels across an edge
+    half_step, relative_step = 4, 0.06  # an edge counts half at so many levels plus this fraction of the brightness
+    side = 2  # pixels from an edge to where its colours are read
+    neighbours = 0.4  # what the two nearest orientations add to a response
+    half_length, clutter = 0.22, 0.25  # a response is half at so many cells of edge, plus this fraction of all there
+    gain = 1.5  # of a response, which is then cut off at 1
+    unlike_inside, alike_outside = 0.1, 0.5  # as above
+    flat_length = 0.5  # cells of edge at which a cell is half flat
 
 
 class Views:

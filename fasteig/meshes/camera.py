@@ -91,9 +91,11 @@ class Camera:
         points = np.column_stack([pixels, np.ones(len(pixels))]) @ np.linalg.inv(self.matrix).T
         for _ in range(NEWTON_STEPS if self.distortion.any() else 0):
             here, *beside = self.project(points + SHORT * np.eye(3, k=-1)[:, None])
-            jacobians = (np.array(beside) - here).transpose(1, 2, 0) / SHORT
+            (a, c), (b, d) = (np.array(beside) - here).transpose(0, 2, 1) / SHORT
+            (x, y), determinants = (pixels - here).T, a * d - b * c
+            steps = np.array([d * x - b * y, a * y - c * x]) * determinants / (determinants**2 + 1e-30)
             # Where a lens's polynomial folds back there is no solution, and a step would run away.
-            points[:, :2] += (np.linalg.pinv(jacobians) @ (pixels - here)[..., None])[..., 0].clip(-0.2, 0.2)
+            points[:, :2] += steps.T.clip(-0.2, 0.2)
         return points / np.linalg.norm(points, axis=1, keepdims=True)
 
     def magnification(self, rays: np.ndarray) -> np.ndarray:

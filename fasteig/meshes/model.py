@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fasteig.core.backends import COMPILED
 from fasteig.core.cache import cached_property
 from fasteig.core.checks import number
 from fasteig.io.archive import MAX_TEXT, Archive, write_archive
@@ -16,13 +15,12 @@ from fasteig.io.meshes import Part, part_of, read_mesh
 from fasteig.objects.model import ObjectModel
 
 from .mesh import MAX_ATLAS_PIXELS, MAX_TRIANGLES, Mesh, Solid, mesh_of, solid_of
-from .rendering import views_of
-from .rotations import AXES, upright, viewpoints
+from .rendering import preview_of
+from .rotations import AXES, viewpoints
 from .symmetry import Symmetry, symmetry_of
 
 FORMAT = 2
 PREVIEW_SCALE, PREVIEW_STEP, PREVIEW_DISTANCE = 48, 50, 10  # pixels to the radius; degrees; radii
-STANDING = -20  # degrees: a mesh that is never seen from lower than this is taken to be lit from above
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,7 +51,7 @@ class MeshModel(ObjectModel):
     @classmethod
     def of(cls, name: str, mesh: Mesh, up: str, elevations: tuple[float, float], label: str) -> "MeshModel":
         solid, rotations = solid_of(mesh, label), viewpoints(up, elevations, PREVIEW_STEP)
-        preview = views_of(name, solid, rotations, PREVIEW_DISTANCE, PREVIEW_SCALE, np.zeros(3), COMPILED).model
+        preview = preview_of(name, solid, rotations, PREVIEW_DISTANCE, PREVIEW_SCALE)
         for array in mesh:
             array.flags.writeable = False
         own = {field.name: getattr(preview, field.name) for field in fields(preview)}
@@ -71,11 +69,6 @@ class MeshModel(ObjectModel):
     @property
     def faces(self) -> np.ndarray:
         return self.mesh.faces
-
-    @property
-    def lit_from(self) -> np.ndarray:
-        """The direction of `up` if the mesh stands that way, and else zero."""
-        return upright(self.up)[2] * (self.elevations[0] >= STANDING)
 
     @cached_property
     def symmetry(self) -> Symmetry:

@@ -1,33 +1,66 @@
-"""The settings of the search for meshes that are chosen, not fitted. Lengths are pixels at the working size."""
+"""The settings of the search for meshes that are chosen, not fitted."""
 
-# Views
-VIEW_STEP = 11  # degrees
+from typing import NamedTuple
+
+# Views. Lengths are their pixels.
+VIEW_STEP, VIEW_SCALE, VIEW_ROLL = 11, 52, 0.4  # degrees; pixels to the radius; radians, so that no edge follows a row
 SMALLEST_DIAMETER = 16  # pixels of the frame
 LARGEST_DIAMETER = 1.5  # times the frame's longer side
 NEAREST_CENTRE = 1.5  # radii from the camera
 MOST_STRETCH = 1.35  # by which the lens is taken to enlarge or shrink an object in a corner, at the most
-LINKS = 6  # the nearest views, through which the cascade climbs
-OUTLINE_PREFERENCE = 2.0  # over inner edges, which depend on the light
-EFFORT, AREA_SHARPENING = 1.25, (1.5, 0.95)  # as in the default method
-ROLL_MARGIN = 4  # degrees
-LIMITS = 0.3, 3, float("-inf"), float("inf")  # of a view's scale and angle, when it is compared at a refined pose
+SMOOTHING = 0.7  # of a view, before its edges are found
+DEPTH_STEP, ALBEDO_STEP = 0.6, 90  # radii and levels that make as strong an edge as a unit of the normal does
+FAINT_EDGE, FAIR_EDGE = 0.09, 0.2  # slopes, in those units, from which an inner edge counts, and counts half
+INNER_PREFERENCE, MOST_INNER = 0.7, 0.5  # of inner edges against the outline; the fraction of the probes they may take
+CLEARANCE = 3.5  # of a surface probe from any edge, if it is to be flat
+
+# Paint
+PALETTE = 180  # samples of a mesh's colours
+SHADES = 0.4, 0.55, 0.7, 0.85, 1.0, 1.2  # in which each may appear
+GLOSSES = -0.2, 0, 0.15  # and the fractions by which it may fade
+HUE_LEVELS, HUE_FRACTION, SHADE_FRACTION = 5, 0.07, 0.12  # its spread: levels; of its length, across it and along it
+FRAME_LEVELS = 12  # the spread of the frame's colours
+HALF_DENSITY, FRAME_ODDS = 0.08, 1.0  # a colour is the paint's at even odds at this density, plus that times the frame's
+
+# Templates. Lengths are cells.
+TEMPLATE_STEP, ROLL_STEP, SCALE_STEP = 20, 15, 1.19  # degrees between views, and between rolls; a factor
+EXTENT, LONGEST_RADIUS = 5, 10  # root mean square of the outline about the centre; and the radius at the most
+SMALLEST_CELL = 2.5  # pixels of the frame
+CELL_PIXELS = 1.8  # at least, at the level of the pyramid from which a cell's edges come
+EDGE_PROBES, AREA_PROBES = 48, 16
+AREA_CLEARANCE = 0.4  # from any edge, for the probe of an area that is known only to be flat
+CHANCE = 0.3, 0.1  # the response in clutter, without paint and with it
+LENGTH_EXPONENT = 0.3  # how a template's evidence grows with its edges' length
+LEAST_PAINT, LEAST_EDGES = 0.06, 0.1  # mean responses about a tile, below which it is not searched
+PER_TILE = 12  # candidates
+
+
+class Pass(NamedTuple):
+    probes: int
+    taps: float  # to the radius
+    rounds: int
+
 
 # Refinement
-ROUNDS, FINE_ROUNDS, TOLERANCE, FINE_TOLERANCE = 6, 3, 0.8, 0.6  # the tolerances are pixels of misfit
-FINER_LEVELS = 2
+PASSES = Pass(32, 18, 3), Pass(64, 30, 3), Pass(128, 50, 3)
+POLISH = Pass(128, 110, 3)
+WORKING_TAPS = 24  # at which the last pass measures as well
+CANDIDATES, SHORTLISTS, RESTART_SHORTLISTS = 800, (120, 24), (24, 6)  # poses that enter the first pass, and the others
+PER_POSITION = 0.25  # the fraction of a pass that the poses at one position may take
+SAME_POSE = 0.06  # radii by which two poses differ, if only the better goes on
+SCALE_SLACK, ANGLE_SLACK = 1.15, 15  # by which a pose may leave the ranges that were given; the second is degrees
 
-# The search
-LEAST_LENGTH = 0.6  # of a projection, as in the default method; a plain part has a short one
-CREST_CELLS = 30  # among so many templates, the cell beside a peak has other ones
-PEAKS_PER_OBJECT, FIRST_TEMPLATES, LATER_TEMPLATES, DESCENTS, CLIMBS, VISITS = 3, 6, 48, 8, 5, 600
-SHORTLIST = 30  # candidates of a band that are refined at a time
-PROMISING, RESTARTED = -3.0, 2  # logit; how many of a model's best hypotheses start again from other views
-RIVAL_TEMPLATES, RIVALS, NEIGHBOURS = 48, 5, 4  # matched at its peak; the best of those; and the nearest views
-DISTINCT_TURN = 25  # degrees between two rivals
+# Objects
+PROMISING, RESTARTED = -4.0, 2  # logit; how many of a model's best hypotheses start again from other poses
+RIVALS = 100  # templates that are tried again at such a position
+TILTS, TILT, GROWTH = 6, 16, 1.08  # and so many poses around its own, degrees away; and nearer and further
 SAME_CENTRE = 0.4  # radii in the image, within which two hypotheses of one model are of one object
 CONTENDING = 2.5  # logits behind the best of those, within which merit decides the pose
-RIVAL_SUPPORT = 0.5  # the fraction of its support that a hypothesis may share with stronger ones
-PAINT_TOLERANCE = 0.12  # of brightness, and of chroma over brightness: what still counts as the same paint
+SAME_SURFACE, RIVAL_SUPPORT = 0.12, 0.5  # radii between probes; the fraction that may lie on stronger hypotheses
+ALIKE = 0.3  # to the paint: from which a probe counts as visible
+LIKELY = -1.0  # logit
+CROWD = 3  # objects that one batch of candidates must yield for another to be tried
 
 # Tracking
-TRACKING_MARGIN = 14
+TRACKING = Pass(64, 12, 2), Pass(64, 24, 3), Pass(128, 50, 2)
+TRACKING_MARGIN, LEAST_REACH = 1.5, 16  # radii around the expected centre that are read; and pixels at least

@@ -1,42 +1,47 @@
-"""From a view in the image to a pose in space: refine it on the mesh's edges, and measure what speaks for it."""
+"""From rough poses to a few precise ones: passes that each refine on more probes, score, and keep the best."""
 
 import json
+import math
 from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
 import numpy as np
 
-from fasteig.core.geometry import rescaled
-from fasteig.detection.stages.s4_refinement import Hypothesis, Refiner
+from fasteig.core.pyramid import Pyramid
 from fasteig.detection.weights import Network, network_in
-from fasteig.kernels import layout as rows
-from fasteig.kernels.layout import PROBE_FEATURES, WORKING_FEATURES
+from fasteig.kernels.contours import POSE_FEATURES, PROBES
+from fasteig.reference.hypotheses import logits
 
 from . import parameters as p
 from .camera import Camera
-from .rotations import rotation_about, toward
-from .templates import MeshBand
+from .model import PREVIEW_SCALE
+from .proposals import levels_of
+from .rotations import toward, upright
+from .templates import Prepared
 
-# Of the outline: whether its inner side has one colour, which the outer side lacks.
-PAINT_FEATURES = "paint_inside", "paint_outside", "paint_edges", "paint_bounded"
-MESH_FEATURES = (
-    *WORKING_FEATURES,
-    *("view_merit", "view_logit", "painted", "finer_levels", "outline_length", "outline_area"),
-    *(f"{size}_{name}" for size in ("working", "fine") for name in PROBE_FEATURES),
-    *PAINT_FEATURES,
-)
-VIEW_LOGIT_LIMIT = 10
+KIND_FEATURES = "painted", "coloured", "edge_length", "size"
+PASS_FEATURES = *POSE_FEATURES, *KIND_FEATURES
+FINAL_FEATURES = *(f"working_{name}" for name in POSE_FEATURES), *PASS_FEATURES
+LAST = len(p.PASSES) - 1
+LARGEST_SIZE = 64  # pixels to the radius, beyond which a size says nothing more
 
 
 class PoseWeights(NamedTuple):
-    pose: Network  # that it is right
-    merit: Network  # against the other poses at its position
+    """That a pose is right, after each pass; and its merit against the other poses at its position."""
+
+    rough: Network
+    close: Network
+    final: Network
+    merit: Network
+
+
+INPUTS = dict(zip(PoseWeights._fields, (PASS_FEATURES, PASS_FEATURES, FINAL_FEATURES, FINAL_FEATURES)))
 
 
 def parse_pose_weights(text: str) -> PoseWeights:
     table = json.loads(text)
-    return PoseWeights(*(network_in(table, name, MESH_FEATURES) for name in PoseWeights._fields))
+    return PoseWeights(*(network_in(table, name, inputs) for name, inputs in INPUTS.items()))
 
 
 @cache
@@ -44,82 +49,97 @@ def shipped_pose_weights() -> PoseWeights:
     return parse_pose_weights(files("fasteig.detection").joinpath("tables/mesh.json").read_text("utf-8"))
 
 
-class Posed(NamedTuple):
-    band: MeshBand
-    pose: np.ndarray  # (3, 4): from the mesh, centred and of radius 1, to the camera
-    view: Hypothesis  # the nearest view, fitted in the image
-    features: np.ndarray  # MESH_FEATURES
-    logit: float
-    merit: float
-    colour: np.ndarray  # the commonest just inside its outline
+class Hypotheses(NamedTuple):
+    poses: np.ndarray  # (n, 3, 4): from the mesh, centred and of radius 1, to the camera
+    features: np.ndarray
+    logits: np.ndarray
+    views: np.ndarray
+    gains: np.ndarray  # (n, 3): of the paint
+    alike: np.ndarray  # (n, probes): how like that paint the frame is at each probe of the surface
+
+    def take(self, chosen: np.ndarray) -> "Hypotheses":
+        return Hypotheses(*(column[chosen] for column in self))
+
+    @staticmethod
+    def joined(parts: list["Hypotheses"]) -> "Hypotheses":
+        return Hypotheses(*map(np.concatenate, zip(*parts)))
 
 
-def _paint_features(probes: np.ndarray, found: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """And that colour. Of the rows WEIGHT and ON_OUTLINE (n, 2, PROBES), and what was measured there."""
-    weights, step = probes[:, 0] * probes[:, 1], found[:, rows.STEP]
-    edges = weights * found[:, rows.ALIGNMENT] ** 4 * step / (step + 6) / (1 + found[:, rows.OFFSET] ** 2)
-    sides = found[:, rows.INNER.start :].reshape(len(found), 2, 3, -1)
-    levels = sides.mean(axis=2, keepdims=True) + 25
-    # Shading changes brightness more than it does chroma.
-    colours = np.concatenate([(sides + 25) / levels, np.log(levels) / 4], axis=2) / p.PAINT_TOLERANCE
-    trust = edges
-    for _ in range(3):
-        paint = colours[:, 1] @ trust[..., None] / (trust.sum(axis=1)[:, None, None] + 1e-6)
-        alike = 1 / (1 + ((colours - paint[:, None]) ** 2).sum(axis=2))
-        trust = edges * alike[:, 1] ** 2
-    outside, inside = alike.swapaxes(0, 1)  # an outline's normal points inward
-    sums = [weights * inside, weights * outside, edges * inside, edges * inside * (1 - outside)]
-    commonest = (sides[:, 1] @ trust[..., None])[..., 0] / (trust.sum(axis=1, keepdims=True) + 1e-6)
-    return np.sum(sums, axis=2).T / (weights.sum(axis=1, keepdims=True) + 1), commonest
+def within_ranges(mesh: Prepared, camera: Camera, poses: np.ndarray) -> np.ndarray:
+    """Whether each pose has about one of the sizes, elevations and rolls that were asked for."""
+    distances, (start, stop), slack = np.linalg.norm(poses[..., 3], axis=1), mesh.target.angles, p.ANGLE_SLACK
+    rays, (low, high) = poses[..., 3] / distances[:, None], mesh.target.scales
+    scales = camera.matrix[0, 0] / (distances * PREVIEW_SCALE)
+    across, down, ahead = np.einsum("nji,nj->in", toward(rays), poses[..., :3] @ upright(mesh.model.up)[2])
+    elevations, (lowest, highest) = np.degrees(np.arcsin(-ahead.clip(-1, 1))), mesh.model.elevations
+    rolls = np.abs((np.arctan2(-across, -down) - (start + stop) / 2 + math.pi) % math.tau - math.pi)
+    return (
+        (scales > low / p.SCALE_SLACK)
+        & (scales < high * p.SCALE_SLACK)
+        & (np.abs(elevations - (lowest + highest) / 2) < (highest - lowest) / 2 + slack)
+        & ((rolls - (stop - start) / 2) * np.hypot(across, down) < math.radians(slack))  # near a pole roll is loose
+    )
 
 
-class PoseRefiner(NamedTuple):
-    """Makes poses in one frame, or in the part of one that `refine` sees."""
+def shortlist(found: Hypotheses, count: int, per_position: float) -> np.ndarray:
+    """The best poses, without duplicates, and with at most that fraction of them at one position."""
+    poses = found.poses[np.argsort(-found.logits, kind="stable")]
+    if len(poses) < 2:
+        return poses
+    depths = poses[:, 2, 3]
+    across = poses[:, :2, 3] * (np.median(depths) / depths)[:, None]
+    cells = np.rint(across - across[0]) @ [1, 2**20]
+    order = np.argsort(cells, kind="stable")
+    ranks = np.empty(len(order), int)
+    ranks[order] = np.arange(len(order)) - np.searchsorted(cells[order], cells[order])
+    chosen = np.flatnonzero(ranks < 2 * per_position * count)[: 2 * count]
+    # Their distance is about that by which the mesh's points move.
+    points = np.column_stack([poses[chosen, :, :3].reshape(-1, 9) / 3, across[chosen], np.log(depths[chosen]) / 2])
+    squares = (points**2).sum(axis=1)
+    same = points @ points.T > (squares[:, None] + squares - p.SAME_POSE**2) / 2
+    return poses[chosen[same.argmax(axis=1) == np.arange(len(chosen))][:count]]
 
-    refine: Refiner
-    camera: Camera
-    weights: PoseWeights
 
-    def poses_of(self, band: MeshBand, starts: np.ndarray) -> np.ndarray:
-        """(n, 3, 4) for rows (view, x, y, scale, radians) at the band's level."""
-        views, (x, y, scales, radians) = starts[:, 0].astype(int), starts[:, 1:].T
-        step, (left, top) = 2**band.band.geometry.level, self.refine.frame.origin
-        centres = x + 1j * y + band.offsets[views] * scales * np.exp(-1j * radians)
-        rays = self.camera.rays(np.array([rescaled(centres.real, step) + left, rescaled(centres.imag, step) + top]).T)
-        rotations = toward(rays) @ rotation_about(radians[:, None] * [0, 0, -1]) @ band.contours.rotations[views]
-        distances = self.camera.magnification(rays) / (scales * band.scale * step)
-        return np.concatenate([rotations, (rays * distances[:, None])[..., None]], axis=2)
+class PoseRefiner:
+    """For one mesh in one frame, or in a part of one that starts at `origin`. It keeps what each pass `found`."""
 
-    def __call__(self, band: MeshBand, poses: np.ndarray, contexts: np.ndarray) -> list[Posed]:
-        frame, level, colour = self.refine.frame, band.band.geometry.level, band.band.colour
-        kernels = frame.backend.rigid
+    def __init__(
+        self,
+        mesh: Prepared,
+        frame: Pyramid,
+        origin: tuple[int, int],
+        camera: Camera,
+        posterior: np.ndarray,
+        weights: PoseWeights,
+    ) -> None:
+        self.mesh, self.camera, self.posterior, self.weights = mesh, camera, posterior, weights
+        self.kernels, self.found = frame.backend.rigid, [list[Hypotheses]() for _ in p.PASSES]
+        largest = mesh.target.scales[1] * PREVIEW_SCALE / p.PASSES[0].taps
+        levels = min(levels_of(frame), max(math.ceil(math.log2(largest)), 0) + 1)
+        self._setting = frame, levels, camera.lens(0, origin).astype(np.float32), mesh.contours
 
-        def refined(at: int, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-            lens = self.camera.lens(at, frame.origin).astype(np.float32)
-            effort = (p.ROUNDS, p.TOLERANCE) if at == level else (p.FINE_ROUNDS, p.FINE_TOLERANCE)
-            return kernels.refine_poses(frame, at, lens, band.contours if at == level else band.fine, starts, *effort)
+    def refined(self, poses: np.ndarray, effort: p.Pass) -> np.ndarray:
+        return self.kernels.refine_poses(*self._setting, poses, effort.probes, effort.taps, effort.rounds)
 
-        poses, views, planes, found = refined(level, poses)
-        centres, across, down = planes.view(np.complex64)[..., 0].T
-        turns = (across - 1j * down) / (2 * band.scale)
-        centres, scales = centres - band.offsets[views] * turns, np.abs(turns).clip(*p.LIMITS[:2])
-        starts = np.column_stack([views, centres.real, centres.imag, scales, -np.angle(turns)])
-        table = self.refine(band.band, np.nan_to_num(starts), contexts, 1)
-        fits = table.fits[:, rows.FIT : rows.DETAIL_FIT]
-        lights = fits[:, rows.LIGHT :].astype(np.float32)
-        working = fine = kernels.edge_features(band.contours.probes, views, found, lights, colour)
-        paint, colours = _paint_features(band.contours.probes[views[:, None], [rows.WEIGHT, rows.ON_OUTLINE]], found)
-        finer = min(level, p.FINER_LEVELS)
-        for at in range(level - 1, level - 1 - finer, -1):
-            poses, views, _, found = refined(at, poses)
-            fine = kernels.edge_features(band.fine.probes, views, found, lights, colour) if at == level - 1 else fine
-        own = fits[:, rows.MERIT], fits[:, rows.LOGIT].clip(-VIEW_LOGIT_LIMIT, VIEW_LOGIT_LIMIT)
-        kind = np.tile((band.model.solid.painted, min(finer, 1)), (len(poses), 1))
-        features = np.column_stack(
-            [table.features[:, : rows.WORKING], *own, kind, band.extents[views], working, fine, paint]
-        ).astype(np.float32)
-        logit, (right, merit) = frame.backend.hypotheses.logit, (each.coefficients for each in self.weights)
-        return [
-            Posed(band, pose, Hypothesis(band.band, table, n), row, logit(right, row), logit(merit, row), colours[n])
-            for n, (pose, row) in enumerate(zip(poses, features))
-        ]
+    def scored(self, poses: np.ndarray, number: int) -> Hypotheses:
+        """As the pass of that number does it."""
+        mesh, effort, measure = self.mesh, p.PASSES[number], self.kernels.pose_features
+        features, views, gains, alike = measure(*self._setting, poses, effort.probes, effort.taps, self.posterior)
+        kind = np.empty((len(poses), len(KIND_FEATURES)), np.float32)
+        kind[:, 0], kind[:, 1], kind[:, 2] = mesh.contours.painted, mesh.colour, np.log(mesh.lengths[views])
+        kind[:, 3] = np.log((self.camera.matrix[0, 0] / poses[:, 2, 3]).clip(1, LARGEST_SIZE))
+        columns = [features, kind]
+        if number == LAST:
+            columns.insert(0, measure(*self._setting, poses, PROBES, p.WORKING_TAPS, self.posterior)[0])
+        features = np.concatenate(columns, axis=1)
+        return Hypotheses(poses, features, logits(self.weights[number].coefficients, features), views, gains, alike)
+
+    def run(self, poses: np.ndarray, counts: tuple[int, ...], per_position: float = 1) -> Hypotheses:
+        """Through all the passes; `counts` go on to the second and to each after it."""
+        for number, effort in enumerate(p.PASSES):
+            poses = self.refined(poses, effort)
+            found = self.scored(poses[within_ranges(self.mesh, self.camera, poses)], number)
+            self.found[number].append(found)
+            if number < LAST:
+                poses = shortlist(found, counts[number], per_position)
+        return found

@@ -18,11 +18,10 @@ from fasteig.subspace.least_squares import geman_mcclure, reweighted_fit
 
 from .camera import Camera
 from .model import PREVIEW_SCALE, MeshModel
-from .rendering import RIM, model_of, render
+from .rendering import FLAT_LIGHT, RIM, coded_normals, model_of, render
 from .rotations import nearest_rotation, toward, upright
 
 LARGEST_DRAWING = 1024  # pixels across: a larger object is rendered smaller, and enlarged
-FLAT_LIGHT = np.array([1.0, 0, 0, 0, 0, 0, 0])
 LIGHT_SAMPLES, LIGHT_ROUNDS = 1500, 4
 LIGHT_TOLERANCE, PAINT_TOLERANCE = 18, 0.12  # grey levels; and chroma over brightness, in the first round
 STIFFNESS = np.array([1e-4] + [2e-3] * 3 + [3e-2] * 5, np.float32)  # of the nine harmonics, against all the samples
@@ -34,7 +33,7 @@ class PosedMesh(NamedTuple):
     model: MeshModel
     camera: Camera
     pose: np.ndarray  # (3, 4): from the mesh, centred and of radius 1, to the camera
-    gains: list[float]  # of each channel, against its views; for a mesh without paint, they give its colour
+    gains: list[float]  # of each channel, against its own colours; for a mesh without paint, they give its colour
     view: int = 0
 
     def box(self, placement: Placement | None = None) -> Box:
@@ -89,7 +88,7 @@ class MeshDetection(Detection):
         pixels = (camera.project(points) + 0.5) * zoom - 0.5 - (left, top)
         normals = surface.normals @ pose[:, :3].T.astype(np.float32)
         normals *= -np.sign(np.einsum("mkc,mc->m", normals, points[surface.faces[:, 0]]))[:, None, None]
-        coded = surface._replace(colours=(normals * 127 + 128).astype(np.uint8), uv=surface.uv[:0])
+        coded = coded_normals(surface, normals)
         paint, facing = (
             render(pixels, points[:, 2], each, FLAT_LIGHT, shape, self._backend)[0] for each in (surface, coded)
         )

@@ -1,24 +1,28 @@
 """Rotations as 3x3 matrices, and the directions from which a mesh is viewed."""
 
 import math
+from functools import cache
 
 import numpy as np
 
 AXES = {"x": 0, "y": 1, "z": 2}
+GENERATORS = np.cross(np.eye(3), np.eye(3)[:, None]).reshape(3, 9)  # the matrix of a cross product with each axis
 ROLL_SLACK = 20  # degrees between the azimuths near a pole, beyond the range of roll that is searched
 
 
 def rotation_about(vectors: np.ndarray) -> np.ndarray:
     """Rodrigues' formula: (..., 3, 3), by each vector's length in radians."""
     angles = np.linalg.norm(vectors, axis=-1)[..., None, None]
-    cross = np.cross(np.eye(3), vectors[..., None, :])
+    cross = (vectors @ GENERATORS).reshape(*vectors.shape, 3)
     return np.eye(3) + np.sinc(angles / np.pi) * cross + np.sinc(angles / math.tau) ** 2 / 2 * cross @ cross
 
 
 def toward(rays: np.ndarray) -> np.ndarray:
     """The shortest rotations that turn the optical axis onto `rays` (..., 3), of length 1."""
-    angles = np.arccos(rays[..., 2:].clip(-1, 1))
-    return rotation_about(np.cross([0, 0, 1], rays) / np.sinc(angles / np.pi))
+    halfway = rays + [0, 0, 1]
+    rotations = np.eye(3) - halfway[..., :, None] * (halfway / np.maximum(halfway[..., 2:], 1e-9))[..., None, :]
+    rotations[..., 2] = rays
+    return rotations
 
 
 def nearest_rotation(matrix: np.ndarray) -> np.ndarray:
@@ -26,6 +30,7 @@ def nearest_rotation(matrix: np.ndarray) -> np.ndarray:
     return left * [1, 1, np.linalg.det(left @ right)] @ right
 
 
+@cache
 def upright(up: str) -> np.ndarray:
     """The rotation that turns the axis `up`, such as "y" or "-z", onto z."""
     sign = -1 if up.startswith("-") else 1

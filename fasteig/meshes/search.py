@@ -1,5 +1,6 @@
-"""The search for meshes: the default method proposes views, and each is refined into a pose and scored there."""
+"""The search for meshes: templates propose poses, passes refine and score them, and the best start again nearby."""
 
+import heapq
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, cast
@@ -7,180 +8,136 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from fasteig.core.backends import Backend
-from fasteig.core.geometry import rescaled
+from fasteig.core.cache import cached_property
 from fasteig.core.pyramid import Pyramid
 from fasteig.core.threads import one_blas_thread, parallel_map
 from fasteig.detection.method import Account, Manifold
-from fasteig.detection.parameters import CROWDED, UNVERIFIED
-from fasteig.detection.pipeline import features_for
+from fasteig.detection.parameters import UNVERIFIED
 from fasteig.detection.request import Target
 from fasteig.detection.schedule import Schedule
-from fasteig.detection.search import manifold_of, maps_of
 from fasteig.detection.stages.s1_features import Features
-from fasteig.detection.stages.s2_coarse import CoarseSearch
-from fasteig.detection.stages.s3_cascade import Breadth, Cascade
-from fasteig.detection.stages.s4_refinement import Refiner
-from fasteig.detection.stages.s5_verification import meetings_of, overlap
-from fasteig.detection.weights import probability, shipped_weights
-from fasteig.kernels.layout import LIGHT_OFFSET
+from fasteig.detection.weights import probability
 from fasteig.objects.match import Match
 from fasteig.objects.model import ObjectModel
 
 from . import parameters as p
 from .camera import Camera
-from .mesh import UNPAINTED
 from .model import MeshModel
-from .refinement import Posed, PoseRefiner, shipped_pose_weights
+from .objects import Posed, distinct, objects_of, posed_of
+from .proposals import Evidence, Proposer, levels_of
+from .refinement import LAST, PoseRefiner, shipped_pose_weights
 from .results import PosedMesh
 from .rotations import rotation_about
-from .templates import MeshBand, bands_of
+from .templates import Prepared, prepare
 
 # Of a symmetric part's equal poses, that nearest to this is reported. No usual pose lies halfway between two.
 REFERENCE = rotation_about(np.array([2.0, 0.31, -0.23]))
-BREADTH = Breadth(p.PEAKS_PER_OBJECT, p.FIRST_TEMPLATES, p.LATER_TEMPLATES, p.DESCENTS, p.CLIMBS, p.VISITS)
 
 
 class Record(NamedTuple):
     """What a match keeps of its search, so that it can be followed into the next frame."""
 
-    band: MeshBand
     pose: np.ndarray
-    context: np.ndarray
-    frame_light: np.ndarray
+    posterior: np.ndarray
+    colour: bool
 
 
-def _logit(posed: Posed) -> float:
-    return posed.logit
-
-
-def is_same_object(first: Posed, second: Posed) -> bool:
-    (x, y, radius), (u, v, other) = first.view.disc, second.view.disc
-    return first.band.model is second.band.model and math.hypot(x - u, y - v) < p.SAME_CENTRE * max(radius, other)
-
-
-def distinct(hypotheses: list[Posed], backend: Backend) -> list[Posed]:
-    """Strongest first, each object in its pose of most merit, and without those that rest on another's edges."""
-    ranked, kept = sorted(hypotheses, key=_logit, reverse=True), dict[int, Posed]()
-    for number, (posed, near) in enumerate(zip(ranked, meetings_of([each.view for each in ranked], backend))):
-        stronger = [other for other in near if other in kept]
-        if same := [other for other in stronger if is_same_object(posed, ranked[other])]:
-            if posed.merit > (holder := kept[same[0]]).merit and posed.logit > holder.logit - p.CONTENDING:
-                kept[same[0]] = posed._replace(logit=holder.logit)
-        elif (
-            not stronger or overlap(posed.view, [kept[other].view for other in stronger], backend)[0] < p.RIVAL_SUPPORT
-        ):
-            kept[number] = posed
-    return list(kept.values())
-
-
-def restarted(posed: Posed, cascade: Cascade, refine: PoseRefiner) -> list[Posed]:
-    """From the other views that match at its position, its neighbours and its near symmetries."""
-    band, (x, y, _, _), lattice = posed.band, posed.view.working.state, cascade.band.lattice
-    peak = np.abs(cascade.peaks.positions - (x, y)).sum(axis=1).argmin()
-    choices = cascade.choices(np.array([peak]), p.RIVAL_TEMPLATES).T
-    choices = np.ascontiguousarray(choices[choices[:, 0] >= 0])
-    matches, found = cascade.match(np.full((len(choices), 2), (round(x), round(y)), np.int32), choices, 1, 2)
-    poses, least = [posed.pose], 1 + 2 * math.cos(math.radians(p.DISTINCT_TURN))
-    for pose in refine.poses_of(band, lattice.starts(found[np.argsort(-matches)])):
-        if len(poses) <= p.RIVALS and all(np.vdot(pose[:, :3], other[:, :3]) < least for other in poses):
-            poses.append(pose)
-    sight = posed.pose[:, 3] / np.linalg.norm(posed.pose[:, 3])
-    around = np.exp(1j * math.tau * np.arange(p.NEIGHBOURS) / p.NEIGHBOURS) * math.radians(1.5 * p.VIEW_STEP)
-    tilts = rotation_about(np.cross(sight, np.column_stack([around.real, around.imag, 0 * around.real])))
-    poses = poses[1:] + [np.column_stack([tilt @ posed.pose[:, :3], posed.pose[:, 3]]) for tilt in tilts]
-    symmetry = band.model.symmetry
-    poses += [symmetry.turned(posed.pose, posed.pose[:, :3] @ turn) for turn in symmetry.near]
-    return refine(band, np.array(poses), np.tile(posed.view.context, (len(poses), 1)))
+def neighbours_of(pose: np.ndarray, model: MeshModel) -> np.ndarray:
+    """The pose tilted, nearer and further, and under the turns that nearly leave the mesh as it is."""
+    rotation, centre, symmetry = pose[:, :3], pose[:, 3], model.symmetry
+    around = np.exp(1j * math.tau * np.arange(p.TILTS) / p.TILTS) * math.radians(p.TILT)
+    axes = np.cross(centre / np.linalg.norm(centre), np.column_stack([around.real, around.imag, 0 * around.real]))
+    rotations = np.concatenate([rotation_about(axes) @ rotation, rotation @ symmetry.near])
+    moved = [np.column_stack([rotation, centre * factor]) for factor in (p.GROWTH, 1 / p.GROWTH)]
+    return np.array(moved + [symmetry.turned(pose, each) for each in rotations])
 
 
 class MeshSearch:
     default_score = 0.5
 
     def __init__(self, targets: list[Target], camera: Camera, backend: Backend, threads: int) -> None:
-        self.targets, self.camera, self.backend, self.threads = targets, camera, backend, threads
-        self.weights, self.pose_weights = shipped_weights("same"), shipped_pose_weights()
-        self._bands: dict[tuple[ObjectModel, bool], list[MeshBand]] = {}
-        self.bands(True)
+        self.camera, self.weights, focal = camera, shipped_pose_weights(), math.sqrt(np.linalg.det(camera.matrix))
 
-    def bands(self, colour_frame: bool) -> list[MeshBand]:
-        """A painted mesh needs other bands for grey frames; they are built when the first one comes."""
-
-        def build(target: Target) -> None:
-            model, focal = cast(MeshModel, target.model), math.sqrt(np.linalg.det(self.camera.matrix))
+        def build(target: Target) -> Prepared:
+            model = cast(MeshModel, target.model)
             model.symmetry  # noqa: B018 - now, and not with the first detection
-            colour = colour_frame and model.colour
-            self._bands[model, colour] = bands_of(model, target, focal, colour, self.backend)
+            return prepare(model, target, focal, backend)
 
-        keys = [(target.model, colour_frame and target.model.colour) for target in self.targets]
-        if new := [target for target, key in zip(self.targets, keys) if key not in self._bands]:
-            with one_blas_thread():
-                parallel_map(build, new, self.threads)
-        return [band for key in keys for band in self._bands[key]]
+        with one_blas_thread():
+            self._for_colour = parallel_map(build, targets, threads)
+
+    @cached_property
+    def _for_grey(self) -> list[Prepared]:
+        return [mesh.for_grey_frames() for mesh in self._for_colour]
+
+    def meshes(self, colour_frame: bool) -> list[Prepared]:
+        return self._for_colour if colour_frame else self._for_grey
+
+    def _mesh(self, model: ObjectModel, colour_frame: bool) -> Prepared:
+        return next(mesh for mesh in self.meshes(colour_frame) if mesh.model is model)
 
     def prepare(self, colour_frame: bool) -> None:
-        self.bands(colour_frame)
+        self.meshes(colour_frame)
 
     def _check(self, frame: Pyramid) -> None:
         if self.camera.size not in (None, frame.whole_size):
             sizes = ("{}x{}".format(*size) for size in (frame.whole_size, self.camera.size))
             raise ValueError("the frame is {} pixels, but the camera was calibrated at {}".format(*sizes))
 
-    def hypotheses(self, frame: Pyramid, schedule: Schedule) -> tuple[list[Posed], np.ndarray]:
-        """All that were refined, and the frame's light."""
+    def _evidence(self, frame: Pyramid) -> Evidence:
         self._check(frame)
-        side = min(frame.height, frame.width)
-        bands = [band for band in self.bands(frame.colour) if side >> band.band.working.grid.level >= 4]
-        features = features_for([band.band for band in bands], frame)
-        refine = PoseRefiner(Refiner(features, features.light, self.weights), self.camera, self.pose_weights)
+        white = min(mesh.white for mesh in self.meshes(frame.colour))
+        return Evidence(Features(frame, min(2, levels_of(frame) - 1), white).exposed, frame.origin)
 
-        def propose(band: MeshBand) -> tuple[Cascade, list[Posed]]:
-            own, found = band.band, list[Posed]()
-            peaks = CoarseSearch(own.coarse, own.geometry, own.colour, features).peaks(schedule)
-            cascade = Cascade(own, features, peaks, self.weights, 1, schedule, BREADTH)
-            cascade.examine()
-            while candidates := cascade.take(min(p.SHORTLIST, 5 * cascade.shortlist), False):
-                found += (new := refine(band, refine.poses_of(band, candidates.starts), candidates.contexts))
-                if schedule.late() or len(distinct([h for h in new if h.logit > 0], self.backend)) <= CROWDED * len(
-                    new
-                ):
-                    break
-                if len(cascade.waiting) < cascade.batch / 2:
-                    cascade.examine()
-            return cascade, found
+    def _examine(self, mesh: Prepared, evidence: Evidence, schedule: Schedule) -> PoseRefiner:
+        proposer = Proposer(mesh, evidence, self.camera, schedule)
+        refiner = PoseRefiner(mesh, evidence.frame, evidence.origin, self.camera, proposer.posterior, self.weights)
+        waiting, sure = proposer.everywhere(), list[Posed]()
+        while True:
+            refiner.run(proposer.poses(waiting.take(slice(p.CANDIDATES))), p.SHORTLISTS, p.PER_POSITION)
+            leaders = list(distinct(objects_of(refiner, p.PROMISING)))
+            before, sure = len(sure), [posed for posed in leaders if posed.logit > p.LIKELY]
+            if len(sure) < before + p.CROWD or schedule.late():
+                break
+            waiting = waiting.take(slice(p.CANDIDATES, None))
+            for posed in sure:
+                gaps = np.hypot(*(waiting.pixels - self.camera.project(posed.pose[:, 3])).T)
+                waiting = waiting.take(gaps > p.SAME_CENTRE * waiting.radii)
+        for posed in leaders[: max(p.RESTARTED, len(sure))]:
+            if not schedule.late():
+                self._restart(posed.pose, proposer, refiner)
+        return refiner
 
-        proposals = schedule.map(propose, bands, 0.8)
-        cascades = {id(cascade.band): cascade for cascade, _ in proposals}
-        found, leaders = [posed for _, each in proposals for posed in each], list[Posed]()
-        for target in self.targets:
-            best = distinct([h for h in found if h.band.model is target.model and h.logit > p.PROMISING], self.backend)
-            leaders += [posed for rank, posed in enumerate(best) if rank < p.RESTARTED or posed.logit > -1]
-        if not schedule.late():
-            for more in schedule.map(lambda posed: restarted(posed, cascades[id(posed.band.band)], refine), leaders, 1):
-                found += more
-        return found, features.light
+    def _restart(self, pose: np.ndarray, proposer: Proposer, refiner: PoseRefiner) -> None:
+        """From every view that matches at its position, and then from the neighbours of the best."""
+        rivals = proposer.around(self.camera.project(pose[:, 3]), self.camera.matrix[0, 0] / pose[2, 3])
+        starts = np.concatenate([proposer.poses(rivals.take(slice(p.RIVALS))), neighbours_of(pose, refiner.mesh.model)])
+        found = refiner.run(starts, p.RESTART_SHORTLISTS)
+        if len(found.poses) and found.logits.max() > p.PROMISING:
+            refiner.run(neighbours_of(found.poses[found.logits.argmax()], refiner.mesh.model), p.RESTART_SHORTLISTS)
 
-    def _match(self, posed: Posed, frame: Pyramid, light: np.ndarray) -> Match:
-        model = posed.band.model
-        gains = posed.view.working.light[:LIGHT_OFFSET] if model.solid.painted else (posed.colour / UNPAINTED).tolist()
-        shown = PosedMesh(model, self.camera, model.symmetry.nearest(posed.pose, REFERENCE), gains)
-        score = UNVERIFIED + (1 - UNVERIFIED) * probability(posed.logit)
-        return Match(
-            shown,
-            shown.placement(frame.origin),
-            score,
-            None,
-            1.0,
-            Record(posed.band, posed.pose, posed.view.context, light),
-        )
+    def examine(self, frame: Pyramid, schedule: Schedule) -> list[PoseRefiner]:
+        """For each mesh, all that each pass found."""
+        evidence = self._evidence(frame)
+        with one_blas_thread():
+            return schedule.map(lambda mesh: self._examine(mesh, evidence, schedule), self.meshes(frame.colour), 0.8)
+
+    def _match(self, posed: Posed, frame: Pyramid) -> Match:
+        refiner, mesh = posed.refiner, posed.refiner.mesh
+        pose = refiner.refined(posed.pose[None], p.POLISH)[0]
+        shown = PosedMesh(mesh.model, self.camera, mesh.model.symmetry.nearest(pose, REFERENCE), posed.gains.tolist())
+        record = Record(pose, refiner.posterior, mesh.colour)
+        return Match(shown, shown.placement(frame.origin), _score(posed), None, 1.0, record)
 
     def search(
         self, frame: Pyramid, scores: Mapping[str, float], wanted: int | None, schedule: Schedule
     ) -> Iterator[Match]:
-        found, light = self.hypotheses(frame, schedule)
-        least = min(scores[target.model.name] for target in self.targets)
-        found = [posed for posed in found if UNVERIFIED + probability(posed.logit + p.CONTENDING) >= least]
-        matches = (self._match(posed, frame, light) for posed in distinct(found, self.backend))
-        return (match for match in matches if match.score >= scores[match.appearance.model.name])
+        least = min(scores[mesh.model.name] for mesh in self._for_colour)
+        for posed in distinct(heapq.merge(*map(objects_of, self.examine(frame, schedule)), key=lambda h: -h.logit)):
+            if _score(posed) < least:
+                return
+            if _score(posed) >= scores[posed.refiner.mesh.model.name]:
+                yield self._match(posed, frame)
 
     def follow(
         self, frame: Pyramid, last: Sequence[Match], expected: Sequence[complex], scores: Mapping[str, float]
@@ -189,22 +146,37 @@ class MeshSearch:
         self._check(frame)
         matches, focal = [], self.camera.matrix.diagonal()[:2]
         for match, at in zip(last, expected):
-            band, pose, context, light = cast(Record, match.source)
-            step, shift, pose = 0.5**band.band.geometry.level, at + complex(*frame.origin), pose.copy()
+            pose, posterior, colour = cast(Record, match.source)
+            mesh, shift, pose = self._mesh(match.appearance.model, colour), at + complex(*frame.origin), pose.copy()
             pose[:2, 3] += (np.array([shift.real, shift.imag]) - match.placement[:2]) / focal * pose[2, 3]
-            margin = p.TRACKING_MARGIN + int(np.abs(band.offsets).max())
-            window = band.band.window_around(frame, rescaled(at.real, step), rescaled(at.imag, step), margin)[0]
-            refine = PoseRefiner(Refiner(Features(window, 0), light, self.weights), self.camera, self.pose_weights)
-            matches.append(self._match(refine(band, pose[None], context[None])[0], frame, light))
+            window = _window(frame, at, p.TRACKING_MARGIN * focal.max() / max(pose[2, 3], p.NEAREST_CENTRE))
+            refiner, poses = PoseRefiner(mesh, window, window.origin, self.camera, posterior, self.weights), pose[None]
+            for effort in p.TRACKING:
+                poses = refiner.refined(poses, effort)
+            found = refiner.scored(poses, LAST)
+            matches.append(self._match(posed_of(refiner, found, 0, float(found.logits[0])), frame))
         return [match for match in matches if match.score >= scores[match.appearance.model.name]]
 
     def maps(self, frame: Pyramid, model: ObjectModel) -> dict[str, np.ndarray]:
-        return maps_of([band.band for band in self.bands(frame.colour) if band.model is model], frame)
+        return Proposer(self._mesh(model, frame.colour), self._evidence(frame), self.camera, Schedule()).maps()
 
     def manifold(self, model: ObjectModel) -> Manifold:
-        return manifold_of(next(band.band for band in self.bands(True) if band.model is model))
+        raise ValueError(f"{model.name!r} is a mesh, which has no eigenspace; fasteig.plot.maps shows its search")
 
     def account(self, frame: Pyramid, model: ObjectModel, position: tuple[int, int] | None) -> Account:
         raise ValueError(
             f"{model.name!r} is a mesh, whose pose no quadtree decides; fasteig.plot.maps shows its search"
         )
+
+
+def _score(posed: Posed) -> float:
+    return UNVERIFIED + (1 - UNVERIFIED) * probability(posed.logit)
+
+
+def _window(frame: Pyramid, at: complex, reach: float) -> Pyramid:
+    """The part of the frame around a pixel, moved inside if need be."""
+    spans, side = [], 2 * max(math.ceil(reach), p.LEAST_REACH)
+    for centre, size in ((at.imag, frame.height), (at.real, frame.width)):
+        start = max(min(int(centre) - side // 2, size - side), 0)
+        spans.append(slice(start, start + side))
+    return frame.part(*spans)

@@ -1,40 +1,57 @@
-"""All that a search derives from a mesh and a camera. The bands lie an octave apart, so they share their templates."""
+"""All that a search derives from a mesh and a camera: its probes, and templates of them for each view and roll."""
 
 import math
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage as ndi
 
 from fasteig.core.backends import Backend
-from fasteig.detection.parameters import RIM
 from fasteig.detection.request import Target
-from fasteig.detection.templates.band import Band, build_band
-from fasteig.detection.templates.geometry import Geometry, Range, geometries_of
-from fasteig.detection.templates.probes import calibrated
-from fasteig.detection.templates.variants import Style
-from fasteig.kernels import layout as rows
-from fasteig.kernels.records import Contours, Templates
-from fasteig.objects.appearance import draw_view, greyed
+from fasteig.detection.templates.geometry import Range
+from fasteig.kernels import contours as rows
+from fasteig.kernels.contours import FULL_RESPONSE, ORIENTATIONS, TILE
+from fasteig.kernels.records import Contours
 
 from . import parameters as p
 from .camera import Camera
+from .contours import contours_of, greyed
 from .model import PREVIEW_SCALE, MeshModel
-from .rendering import Views, views_of
-from .rotations import viewpoints
+from .paint import density_of, white_of
+from .rotations import rotation_about, viewpoints
 
-STYLE = Style(effort=p.EFFORT, outline_preference=p.OUTLINE_PREFERENCE, area_sharpening=p.AREA_SHARPENING)
+UNIT_GAIN, MOST_GAIN = 20, 32  # of a template's score, which must fit 16 bits
 
 
-class MeshBand(NamedTuple):
+class Templates(NamedTuple):
+    """As `best_templates` takes them. The rolls of a view lie together."""
+
+    offsets: np.ndarray
+    scaling: np.ndarray
+    margin: int
+
+
+class Band(NamedTuple):
+    """One size of the mesh in the frame."""
+
+    radius: float  # pixels of the frame
+    cell: float  # likewise
+    templates: Templates
+
+
+class Prepared(NamedTuple):
     model: MeshModel
-    band: Band  # of its views
-    scale: float  # pixels to the radius, at the working size
-    offsets: np.ndarray  # complex, by view: the mesh's centre about the view's, at the working size
-    extents: np.ndarray  # (views, 2): the logarithms of each outline's length and area, against the median
+    target: Target
     contours: Contours
-    fine: Contours  # calibrated at twice the working size
+    lengths: np.ndarray  # of each view's edges, in radii
+    rotations: np.ndarray  # (views, rolls, 3, 3), of the templates
+    bands: list[Band]
+    colour: bool  # False if the frames are grey
+    density: np.ndarray | None  # of its paint, by colour bin
+    white: float  # the level of its brightest parts; 0 without paint
+
+    def for_grey_frames(self) -> "Prepared":
+        contours = greyed(self.contours)
+        return self._replace(contours=contours, colour=False, density=density_of(contours), white=white_of(contours))
 
 
 def _frame_size(camera: Camera) -> np.ndarray:
@@ -62,75 +79,57 @@ def scales_at(model: MeshModel, camera: Camera, distances: Range) -> Range:
     return factor * min(float(stretch.min()), 1) / far, factor * float(stretch.max()) / near
 
 
-def _forget_paint(band: Band) -> None:
-    """Only the places and the orientations of the edges are known, not their signs or any brightness."""
-    probes = band.working.probes
-    probes[:, rows.SIGNED], probes[:, rows.INNER_SIDE], probes[:, rows.OUTER_SIDE] = -1, 0, 0
-    for nodes in band.quadtrees[:2]:
-        nodes.probes[:, rows.SIGNED], nodes.anchors[:, rows.KNOWN] = 0, 0
+def _templates(
+    contours: Contours, lengths: np.ndarray, rotations: np.ndarray, distance: float, radius: float
+) -> Templates:
+    """With `radius` cells to the mesh's radius."""
+    views, count = (rotations[:, 0, 2] @ contours.sights).argmax(axis=1), p.EDGE_PROBES + p.AREA_PROBES
+    edges, surface = contours.edges[views, None, :, :count], contours.surface[views, None, :, : p.AREA_PROBES]
 
+    def cells(probes: np.ndarray) -> np.ndarray:
+        x, y, z = np.moveaxis(rotations @ probes[..., rows.POINT, :], -2, 0)
+        return (x + 1j * y) * (radius * distance / (distance + z))
 
-def _contours(views: Views, probes: np.ndarray, zoom: float, distance: float, scale: float) -> Contours:
-    """`probes` lie about the views' centres, at `zoom` times the rendered size, which has that `scale`."""
-    points = np.empty((len(probes), 3, rows.PROBES), np.float32)
-    for view, (rotation, nearness) in enumerate(zip(views.rotations, views.nearness)):
-        pixels = probes[view, : rows.Y + 1] / zoom + views.model.centres[view][:, None]
-        x, y = np.rint(pixels).astype(int).clip(0, np.array(nearness.shape)[::-1, None] - 1)
-        # An edge belongs to the nearer of the surfaces that meet there.
-        near = ndi.maximum_filter(nearness.astype(np.float32), 3)[y, x]
-        probes[view, rows.WEIGHT] *= near > 0
-        depths = 1 / np.where(near > 0, near, 1)
-        across = (pixels - views.model.crops[view, :, 2:]) * depths / scale
-        points[view] = rotation.T @ np.vstack([across, (depths - 1) * distance])
-    return Contours(views.rotations, points, probes)
-
-
-def _linked(band: Band, rotations: np.ndarray) -> Band:
-    """With each view linked to the nearest, which need no morphs between them."""
-    flat, count = rotations.reshape(-1, 9), min(p.LINKS, len(rotations) - 1)
-    if not count:
-        return band
-    links = np.argsort(-flat @ flat.T, axis=1, kind="stable")[:, 1 : count + 1].astype(np.int32, order="C")
-    graph = band.graph._replace(drifts=np.zeros((*links.shape, 2), np.float32))
-    return replace(band, lattice=band.lattice._replace(links=links), graph=graph)
-
-
-def _at_level(band: Band, geometry: Geometry, level: int, backend: Backend) -> Band:
-    geometry = geometry._replace(level=level, nominal=geometry.zoom * 2**level)
-    working = band.working._replace(level=level, grid=band.working.grid._replace(level=level + band.working.grid.level))
-    templates = Templates(band.colour, level, p.LIMITS, band.lattice, band.quadtrees, band.graph, working, working)
-    return replace(band, geometry=geometry, working=working, detailed=working, bound=backend.templates.bind(templates))
-
-
-def bands_of(model: MeshModel, target: Target, focal: float, colour: bool, backend: Backend) -> list[MeshBand]:
-    (low, high), (start, stop) = target.scales, target.angles
-    margin = min(math.radians(p.ROLL_MARGIN), (math.tau - stop + start) / 2)
-    [lowest] = geometries_of(model, (low, min(high, 2 * low)), (start - margin, stop + margin), 2.001)
-    scale, distance = (
-        lowest.zoom * PREVIEW_SCALE,
-        max(focal / (math.sqrt(low * high) * PREVIEW_SCALE), p.NEAREST_CENTRE),
+    x, y, _ = np.moveaxis(rotations @ edges[..., rows.DIRECTION, :], -2, 0)
+    turns = np.rint(np.arctan2(-x, y) * (ORIENTATIONS / math.pi)).astype(int)
+    signed = (edges[..., rows.ON_OUTLINE, :] > 0) & contours.painted
+    planes = np.where(signed, rows.OUTLINE_PLANES + turns % (2 * ORIENTATIONS), rows.EDGE_PLANES + turns % ORIENTATIONS)
+    positions, areas = cells(edges), cells(surface)
+    # The last edge probes give way to those of the area.
+    clear = np.abs(areas[:, :1, :, None] - positions[:, :1, None]).min(axis=3) > p.AREA_CLEARANCE * (not contours.painted)
+    np.copyto(positions[..., p.EDGE_PROBES :], areas, where=clear)
+    np.copyto(planes[..., p.EDGE_PROBES :], rows.AREA_PLANE, where=clear)
+    x, y = np.rint([positions.real, positions.imag]).astype(int)
+    side = 2 * (margin := int(np.abs([x, y]).max())) + 1
+    offsets = ((planes * side + x + margin) * (side + TILE - 1) + y + margin) * TILE
+    gains = (UNIT_GAIN * (lengths[views] / np.median(lengths)) ** p.LENGTH_EXPONENT).clip(1, MOST_GAIN)
+    scaling = np.column_stack([np.full(len(views), p.CHANCE[contours.painted] * FULL_RESPONSE * count), gains])
+    return Templates(
+        np.sort(offsets.reshape(-1, count)).astype(np.int32),
+        np.rint(scaling).astype(np.int16).repeat(rotations.shape[1], axis=0),
+        margin,
     )
-    rotations = viewpoints(model.up, model.elevations, p.VIEW_STEP, math.degrees(stop - start))
-    views = views_of(model.name, model.solid, rotations, distance, 2 * scale, model.lit_from, backend)
-    geometry = lowest._replace(nominal=0.5, level=0)
-    band = build_band(views.model, geometry, colour, STYLE, backend)
-    if not model.solid.painted:
-        _forget_paint(band)
-    coarse = band.coarse._replace(
-        least_length=p.LEAST_LENGTH,
-        crest_cells=p.CREST_CELLS,
-        colours=band.coarse.colours if model.solid.painted else None,
-    )
-    band = _linked(replace(band, coarse=coarse), views.rotations)
-    fine = band.working.probes.copy()
-    fine[:, : rows.Y + 1] *= 2
-    pictures = np.array([draw_view(views.model, view, 1, RIM, backend) for view in range(len(fine))])
-    fine = calibrated(fine, greyed(pictures) if model.colour and not colour else pictures, backend)
-    contours = [
-        _contours(views, own, zoom, distance, 2 * scale) for own, zoom in ((band.working.probes, 0.5), (fine, 1))
-    ]
-    offsets = (views.model.crops[:, :, 2] - views.model.centres) @ [0.5, 0.5j]
-    sizes = np.log([(np.count_nonzero(mask ^ ndi.binary_erosion(mask)), mask.sum()) for mask in views.model.masks])
-    extents = sizes - np.median(sizes, axis=0)
-    levels = range(lowest.level, lowest.level + max(math.ceil(math.log2(high / low) - 0.05), 1))
-    return [MeshBand(model, _at_level(band, geometry, n, backend), scale, offsets, extents, *contours) for n in levels]
+
+
+def _middles(low: float, high: float, step: float) -> np.ndarray:
+    """Of the fewest equal intervals that are no longer than about `step`."""
+    count = max(math.ceil((high - low) / step - 0.2), 1)
+    return low + (high - low) * (np.arange(count) + 0.5) / count
+
+
+def prepare(model: MeshModel, target: Target, focal: float, backend: Backend) -> Prepared:
+    radii = np.exp(_middles(*np.log(target.scales), math.log(p.SCALE_STEP))) * PREVIEW_SCALE
+    distance = max(focal / math.sqrt(radii[0] * radii[-1]), p.NEAREST_CENTRE)
+    views = viewpoints(model.up, model.elevations, p.VIEW_STEP)
+    contours, lengths = contours_of(model.name, model.solid, views, distance, backend)
+    rolls = rotation_about(_middles(*target.angles, math.radians(p.ROLL_STEP))[:, None] * [0, 0, -1])
+    span = math.degrees(target.angles[1] - target.angles[0])
+    rotations = rolls @ viewpoints(model.up, model.elevations, p.TEMPLATE_STEP, span)[:, None]
+    points = contours.edges[:, rows.POINT]
+    squares = (points**2).sum(axis=1) - np.einsum("vcn,cv->vn", points, contours.sights) ** 2
+    usual = min(p.EXTENT / math.sqrt(np.average(squares, weights=contours.edges[:, rows.ON_OUTLINE])), p.LONGEST_RADIUS)
+    sizes = [min(usual, radius / p.SMALLEST_CELL) for radius in radii.tolist()]
+    templates = {size: _templates(contours, lengths, rotations, distance, size) for size in set(sizes)}
+    bands = [Band(radius, radius / size, templates[size]) for radius, size in zip(radii.tolist(), sizes)]
+    paint = (density_of(contours), white_of(contours)) if contours.painted else (None, 0.0)
+    return Prepared(model, target, contours, lengths, rotations, bands, True, *paint)

@@ -1,0 +1,9 @@
+import numpy as np
+
+def find_edgels(packed: np.ndarray) -> np.ndarray: ...
+def response_planes(
+    edgels: np.ndarray, packed: np.ndarray, posterior: np.ndarray, cell: float, margin: int
+) -> np.ndarray: ...
+def best_templates(
+    planes: np.ndarray, tiles: np.ndarray, offsets: np.ndarray, scaling: np.ndarray, margin: int, groups: int
+) -> tuple[np.ndarray, np.ndarray]: ...
