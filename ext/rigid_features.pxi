@@ -2,11 +2,12 @@
 
 cdef enum:
     OUTLINE, OUTLINE_CLOSE, OUTLINE_STRONG, PAINT_INSIDE, PAINT_OUTSIDE, PAINT_BEYOND, PAINT_BOUNDED, PAINT_EDGES
-    PAINT_EDGES_CLOSE, LEAKING, HIDDEN, CLUTTER, POSTERIOR_OUTSIDE, POSTERIOR_STEP
+    PAINT_EDGES_CLOSE, LEAKING, HIDDEN, CLUTTER, POSTERIOR_OUTSIDE, POSTERIOR_STEP, OUTLINE_LOOSE, INSIDE_CLOSE
+    BOUNDED_CLOSE
     INNER_FRACTION, INNER, INNER_CLOSE, INNER_MISSING, INNER_SIGN, INNER_EXPECTED, INNER_MET
     EDGES, EDGES_COLOURED, BEST_QUARTER, BEST_HALF, WORST_QUARTER, VISIBLE_EDGES, VALID
     LIKENESS, COLOUR_LOOSE, COLOUR_CLOSE, HUE_UNLIT, POSTERIOR, POSTERIOR_ALIKE, FLAT, EXTRA, CLEAR, SHADED_STRUCTURE
-    SHADING, BACKLIGHT, LEVEL, GAIN_CHANGE, CAST, SATURATION, FEATURES
+    SHADING, BACKLIGHT, LEVEL, GAIN_CHANGE, CAST, SATURATION, HUE_CLOSE, STRUCTURE, HUE_STRUCTURE, HUE_PATTERN, FEATURES
 
 
 cdef inline float sum_of(const float *values, int count) noexcept nogil:
@@ -68,6 +69,45 @@ cdef inline void fit_shading(
     out[SHADING] = sqrtf(light[1] * light[1] + light[2] * light[2] + light[3] * light[3])
 
 
+cdef inline void variation(const float *colours, const float *weights, int count, floats_out out) noexcept nogil:
+    # Rows of brightness and of two opponent colours over brightness, about their weighted means.
+    cdef float scale, mean, total = sum_of(weights, count) + f(1e-3)
+    cdef int i, c
+    scale = total / (weighted_sum(weights, colours, count) + weighted_sum(weights, colours + PROBES, count)
+                     + weighted_sum(weights, colours + 2 * PROBES, count) + K.dark_sum * total)
+    for i in range(count):
+        out[i] = total_of(colours, i) * scale * K.level_pattern
+        mean = f(1) / (total_of(colours, i) + K.dark_sum)
+        out[PROBES + i] = (colours[i] - colours[PROBES + i]) * mean
+        out[2 * PROBES + i] = (f(0.5) * (colours[i] + colours[PROBES + i]) - colours[2 * PROBES + i]) * mean
+    for c in range(3):
+        mean = weighted_sum(weights, out + c * PROBES, count) / total
+        for i in range(count):
+            out[c * PROBES + i] -= mean
+
+
+cdef inline void pattern_features(
+    const float *seen, const float *albedo, const float *alike, int count, floats_out out,
+) noexcept nogil:
+    # Whether the frame varies as the mesh's colours do.
+    cdef float own[3 * PROBES]
+    cdef float other[3 * PROBES]
+    cdef float sums[3][3]
+    cdef float a, b, shared, expected, found, floor = K.faint_pattern * K.faint_pattern * count
+    cdef int i, c
+    variation(albedo, alike, count, own)
+    variation(seen, alike, count, other)
+    for c in range(3):
+        shared = expected = found = 0
+        for i in range(count):
+            a, b = own[c * PROBES + i], other[c * PROBES + i]
+            shared, expected, found = shared + alike[i] * a * b, expected + alike[i] * a * a, found + alike[i] * b * b
+        sums[c][0], sums[c][1], sums[c][2] = shared, expected, found
+    out[STRUCTURE] = sums[0][0] / sqrtf((sums[0][1] + floor) * (sums[0][2] + floor))
+    expected, found = sums[1][1] + sums[2][1] + floor, sums[1][2] + sums[2][2] + floor
+    out[HUE_STRUCTURE], out[HUE_PATTERN] = (sums[1][0] + sums[2][0]) / sqrtf(expected * found), f(1) - floor / expected
+
+
 cdef hot surface_features(
     const Scene *scene, const Laid *laid, const float *seen, const float *alike, const float *posterior, float *light,
     floats_out out,
@@ -100,6 +140,9 @@ cdef hot surface_features(
     look_up(posterior, seen, count, values)
     out[POSTERIOR] = sum_of(values, count) / count
     out[POSTERIOR_ALIKE] = weighted_sum(alike, values, count) / (out[LIKENESS] * count + f(1))
+    pattern_features(seen, albedo, alike, count, out)
+    compare_paint(seen, albedo, scene.gains, K.close_paint, count, values)
+    out[HUE_CLOSE] = sum_of(values, count) / count
     unit[:] = [1, 1, 1]
     compare_paint(seen, albedo, unit, 1, count, values)
     out[HUE_UNLIT] = scene.painted * sum_of(values, count) / count
@@ -144,6 +187,7 @@ cdef hot edge_features(
     cdef float t[EDGES_COLOURED][PROBES]
     cdef float outer[PROBES]
     cdef float inner[PROBES]
+    cdef float sides[2][PROBES]
     cdef float matches[PROBES]
     cdef float visible[PROBES]
     cdef float edge, loose, close, inside, outside, outline, within, expected, step, x, y
@@ -152,11 +196,16 @@ cdef hot edge_features(
     cdef Tuning k = K
     look_up(posterior, e.taps[MIDDLE - 2], count, outer)
     look_up(posterior, e.taps[MIDDLE + 2], count, inner)
+    for i in range(2):
+        compare_paint(e.taps[MIDDLE + 2 - 4 * i], scene.edges + ALBEDO * PROBES, scene.gains, k.close_paint, count,
+                      sides[i])
     for i in range(count):
         outline, within = weights[i] * on_outline[i], weights[i] * (f(1) - on_outline[i])
         x = e.alignment[i] * e.alignment[i]
-        edge = e.valid[i] * x * x * x * saturated(e.step[i], e.half[i])
-        x, y = e.offset[i] / k.loose_slip, e.offset[i] / k.close_slip
+        edge = e.valid[i] * x * saturated(e.step[i], e.half[i])
+        y = e.offset[i] / k.loose_slip
+        t[OUTLINE_LOOSE][i] = outline * edge * e.paint[i] / (f(1) + y * y)
+        edge, x, y = edge * x * x, y, e.offset[i] / k.close_slip
         loose, close = edge / (f(1) + x * x * x * x), edge / (f(1) + y * y)
         inside, outside = larger(e.alike[MIDDLE + 1][i], e.alike[MIDDLE + 2][i]), e.alike[MIDDLE - 2][i]
         t[OUTLINE][i], t[OUTLINE_CLOSE][i] = outline * loose, outline * close
@@ -169,6 +218,7 @@ cdef hot edge_features(
         t[HIDDEN][i] = outline * (f(1) - inside) * (f(1) - loose)
         t[CLUTTER][i] = outline * saturated(e.steps[1][i], e.half[i])
         t[POSTERIOR_OUTSIDE][i], t[POSTERIOR_STEP][i] = outline * outer[i], outline * inner[i] * (f(1) - outer[i])
+        t[INSIDE_CLOSE][i], t[BOUNDED_CLOSE][i] = outline * sides[0][i], outline * sides[0][i] * (f(1) - sides[1][i])
         expected = gain * (light[0] * shading[i] + dot(light + 1, shading + PROBES, i))
         step = (total_of(e.taps[MIDDLE + 1], i) - total_of(e.taps[MIDDLE - 1], i)) * f(1.0 / 3)
         x, y = saturated(expected, f(2) * e.half[i]), e.half[i] * e.half[i]

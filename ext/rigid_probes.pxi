@@ -21,7 +21,8 @@ cdef enum:
 cdef struct Tuning:
     float shift_ridge, depth_ridge, turn_ridge, longest_move, settled, tolerance, half_step, relative_step, nearness
     float unlike_inside, alike_outside, hue_levels, hue_fraction, level_tolerance, dark_sum, cast_prior, gain_prior
-    float shading_ridge, loose_slip, close_slip, strong_step, shading_levels, shading_fraction
+    float shading_ridge, loose_slip, close_slip, strong_step, shading_levels, shading_fraction, close_paint
+    float faint_pattern, level_pattern
 
 cdef Tuning K = dict(vars(tuning.Rigid))
 cdef float NEAREST = 0.01  # radii in front of the camera

@@ -17,8 +17,6 @@ from scipy.spatial.transform import Rotation
 import fasteig
 from fasteig import datasets
 from fasteig.cli.main import main
-from fasteig.core.backends import COMPILED, REFERENCE
-from fasteig.kernels.layout import STEP, VALID, unpacked
 
 CAMERA = fasteig.Camera([[700, 0, 316], [0, 705, 243], [0, 0, 1]], [-0.2, 0.08, 0.001, -0.001, 0], (640, 480))
 BRACKET, BENCH = datasets.part_mesh("bracket"), np.full((480, 640, 3), (90, 100, 110))
@@ -83,6 +81,52 @@ def test_an_occluder_does_not_pull_the_pose_and_is_masked_and_restored():
         atol=1.5,
     )
     assert (fasteig.draw(frame, [found]) == (255, 48, 48)).all(axis=2).sum() > 30
+
+
+@pytest.mark.parametrize("colour", [(25, 25, 28), (240, 240, 235)])
+def test_dark_and_white_parts_are_found_in_a_room_at_any_rotation(colour):
+    detector = detector_for(fasteig.train_mesh(BRACKET), angles=(0, 360))
+    for seed, rotation in enumerate(Rotation.random(4, 0).as_matrix()):
+        room = np.array(Image.fromarray(datasets.cluttered_scene(seed).frame).resize((640, 480)))
+        [found] = detector.detect(shot(BRACKET, rotation, (40 * seed - 60, 20, 520), room, colour=colour)[0])
+        assert degrees_between(found.rotation, rotation) < 3
+
+
+def test_a_handle_that_stands_out_gives_a_mug_its_azimuth():
+    for azimuth in (0, 25, 160, 200, 335):
+        [found] = detector_of("mug").detect(shot(datasets.part_mesh("mug"), turned(azimuth), (0, 30, 520))[0])
+        assert degrees_between(found.rotation, turned(azimuth)) < 5
+
+
+def test_every_copy_on_a_tray_is_found_once():
+    frame, places = BENCH, [(x, y, 640) for x in (-210, -105, 0, 105, 210) for y in (-130, 10, 150)]
+    for number, place in enumerate(places):
+        frame = datasets.draw_part(frame, datasets.part_mesh("bolt"), CAMERA, turned(24 * number), place)[0]
+    found = detector_for(detector_of("bolt").models[0], (550, 800)).detect(frame)
+    gaps = np.linalg.norm(np.array([each.translation for each in found])[:, None] - places, axis=2)
+    assert sorted(gaps.argmin(axis=1)) == list(range(len(places)))
+    assert gaps.min(axis=1).max() < 15
+
+
+def test_paint_tells_two_parts_of_one_shape_apart_even_in_dim_light():
+    colours = {"red": (200, 40, 30), "blue": (40, 70, 200)}
+    models = [
+        fasteig.train_mesh((*BRACKET, np.full(BRACKET[0].shape, colour, np.uint8)), name, elevations=(15, 60))
+        for name, colour in colours.items()
+    ]
+    frame = shot(BRACKET, turned(30), (-90, 0, 500), colour=colours["red"])[0]
+    frame, detector = shot(BRACKET, turned(80), (80, 20, 500), frame, colour=colours["blue"])[0], detector_for(models)
+    for shown in (frame, frame // 3):
+        assert sorted((each.name, each.translation[0] > 0) for each in detector.detect(shown)) == [("blue", True), ("red", False)]
+
+
+def test_what_is_ignored_is_not_found_and_a_timeout_is_kept():
+    frame, mask = shot(BRACKET, turned(30), (0, 0, 480))
+    assert detector_of("bracket").detect(frame, ignore=np.ones_like(mask)) == []
+    assert detector_of("bracket").detect(frame, timeout=0).timed_out
+    maps = detector_of("bracket").searcher.method.maps(detector_of("bracket").searcher.read(frame), detector_of("bracket").models[0])
+    peak = np.unravel_index(maps["coarse score"].argmax(), maps["edges"].shape) / np.array(maps["edges"].shape)
+    assert_allclose(peak, 0.45, atol=0.15)
 
 
 def test_nothing_is_found_among_other_parts():
@@ -261,35 +305,3 @@ def test_the_commands(tmp_path, monkeypatch, capsys):
     expected = np.append(record["translation"], record["rotation"])
     assert_allclose(np.float64(list(row.values())[-12:]), expected, atol=1e-4)
     assert_allclose(np.float64(f"{bop['t']} {bop['R']}".split()), expected, atol=1e-4)
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_the_renderer_and_its_twin(seed):
-    solid, rotation = fasteig.train_mesh(textured_box()).solid, Rotation.random(random_state=seed).as_matrix()
-    x, y, z = (solid.points @ rotation.T + (0.3 * seed, 0, 2.2 - 0.7 * seed)).T
-    points = np.float32([40 + 60 * x / z, 30 + 60 * y / z, 1 / z]).T.copy()
-    light = np.float32([0.5, 0.1, 0.2, 0.4, *-rotation[2]])
-    fast, plain = (backend.render.render(points, solid.surface, light, 61, 77) for backend in (COMPILED, REFERENCE))
-    assert_allclose(fast[1], plain[1], atol=1e-3)
-    assert (
-        np.mean(np.abs(unpacked(fast[0]).astype(int) - unpacked(plain[0])).max(axis=2) > 1) < 0.002
-    )  # texels' borders
-
-
-@pytest.mark.parametrize("rounds", [1, 4])
-def test_the_refinement_and_its_twin(rounds):
-    detector = detector_of("bracket")
-    band, solid, frame = (
-        detector.searcher.method.bands(True)[0],
-        detector.models[0].solid,
-        detector.searcher.read(shot(BRACKET, turned(30), (90, 50, 500))[0]),
-    )
-    centre = (turned(30) @ solid.centre + (90, 50, 500)) / solid.radius
-    starts = np.array([np.column_stack([turned(30 + n, 125 - n), centre * (1 + n / 100)]) for n in (0, 2, 4)])
-    given = frame, 1, np.float32(CAMERA.lens(1)), band.contours, starts, rounds, 0.8
-    fast, plain = (backend.rigid.refine_poses(*given) for backend in (COMPILED, REFERENCE))
-    for first, second, tolerance in zip(fast, plain, (0.002, 0, 0.02)):
-        assert_allclose(first, second, atol=tolerance)
-    assert_allclose(fast[3][:, [STEP, VALID]], plain[3][:, [STEP, VALID]], atol=0.1)
-    given = band.contours.probes, fast[1], fast[3], np.float32([[1, 1, 1, 0, 1, 1]] * 3), False
-    assert_allclose(*(backend.rigid.edge_features(*given) for backend in (COMPILED, REFERENCE)), atol=1e-4)

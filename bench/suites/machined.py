@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from run import Trial
 
 DISTANCES = 400, 800
+BENCH = 0.45  # the fraction of the frames whose room gives way to a nearly plain ground
 FINE = 3  # samples across a pixel
 
 
@@ -83,10 +84,11 @@ def scene(
     lens: Lens,
     rng: np.random.Generator,
     occluded: bool,
+    bench: float = BENCH,
 ) -> tuple[np.ndarray, Placed | None, float]:
     """A frame with two of the `others`; where `part` is, and the fraction of it that is visible."""
     frame = cv2.resize(room, (640, 480)).astype(np.float32)
-    if rng.random() < 0.45:  # a bench
+    if rng.random() < bench:
         frame *= rng.choice([0, 0.3])
         frame[:] = cv2.GaussianBlur(frame, (0, 0), 8) + rng.uniform(0, 40, 3) + rng.uniform(10, 130)
     for _ in range(2):

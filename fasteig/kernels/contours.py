@@ -16,11 +16,13 @@ TILE, RUN, FULL_RESPONSE = 8, 16, 15  # cells across; probes whose responses add
 OUTLINE_FEATURES = (
     *("outline", "outline_close", "outline_strong", "paint_inside", "paint_outside", "paint_beyond", "paint_bounded"),
     *("paint_edges", "paint_edges_close", "leaking", "hidden", "clutter", "posterior_outside", "posterior_step"),
+    *("outline_loose", "inside_close", "bounded_close"),
 )
 INNER_FEATURES = "inner_fraction", "inner", "inner_close", "inner_missing", "inner_sign", "inner_expected", "inner_met"
 SECTOR_FEATURES = "edges", "edges_coloured", "best_quarter", "best_half", "worst_quarter", "visible_edges", "valid"
 SURFACE_FEATURES = (
     *("likeness", "colour_loose", "colour_close", "hue_unlit", "posterior", "posterior_alike", "flat", "extra"),
     *("clear", "shaded_structure", "shading", "backlight", "level", "gain_change", "cast", "saturation"),
+    *("hue_close", "structure", "hue_structure", "hue_pattern"),
 )
 POSE_FEATURES = *OUTLINE_FEATURES, *INNER_FEATURES, *SECTOR_FEATURES, *SURFACE_FEATURES

@@ -28,11 +28,12 @@ EXTENT, LONGEST_RADIUS = 5, 10  # root mean square of the outline about the cent
 SMALLEST_CELL = 2.5  # pixels of the frame
 CELL_PIXELS = 1.8  # at least, at the level of the pyramid from which a cell's edges come
 EDGE_PROBES, AREA_PROBES = 48, 16
-AREA_CLEARANCE = 0.4  # from any edge, for the probe of an area that is known only to be flat
+INNER_THINNING = 2.5  # the factor by which a template has fewer probes on inner edges, which depend on the light
+AREA_CLEARANCE = 0.3  # from any edge, for the probe of an area that is known only to be flat
 CHANCE = 0.3, 0.1  # the response in clutter, without paint and with it
 LENGTH_EXPONENT = 0.3  # how a template's evidence grows with its edges' length
 LEAST_PAINT, LEAST_EDGES = 0.06, 0.1  # mean responses about a tile, below which it is not searched
-PER_TILE = 12  # candidates
+PER_TILE = 10  # candidates
 
 
 class Pass(NamedTuple):
@@ -44,8 +45,10 @@ class Pass(NamedTuple):
 # Refinement
 PASSES = Pass(32, 18, 3), Pass(64, 30, 3), Pass(128, 50, 3)
 POLISH = Pass(128, 110, 3)
+FEATURE_FLOOR = 0.05  # below which a feature's square root gives way to a straight line
 WORKING_TAPS = 24  # at which the last pass measures as well
-CANDIDATES, SHORTLISTS, RESTART_SHORTLISTS = 800, (120, 24), (24, 6)  # poses that enter the first pass, and the others
+CANDIDATES = 2400, 600  # poses that enter the first pass, without paint and with it
+SHORTLISTS, RESTART_SHORTLISTS = (120, 24), (24, 6)  # and that enter the others
 PER_POSITION = 0.25  # the fraction of a pass that the poses at one position may take
 SAME_POSE = 0.06  # radii by which two poses differ, if only the better goes on
 SCALE_SLACK, ANGLE_SLACK = 1.15, 15  # by which a pose may leave the ranges that were given; the second is degrees

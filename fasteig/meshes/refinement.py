@@ -128,10 +128,10 @@ class PoseRefiner:
         kind = np.empty((len(poses), len(KIND_FEATURES)), np.float32)
         kind[:, 0], kind[:, 1], kind[:, 2] = mesh.contours.painted, mesh.colour, np.log(mesh.lengths[views])
         kind[:, 3] = np.log((self.camera.matrix[0, 0] / poses[:, 2, 3]).clip(1, LARGEST_SIZE))
-        columns = [features, kind]
         if number == LAST:
-            columns.insert(0, measure(*self._setting, poses, PROBES, p.WORKING_TAPS, self.posterior)[0])
-        features = np.concatenate(columns, axis=1)
+            features = np.hstack([measure(*self._setting, poses, PROBES, p.WORKING_TAPS, self.posterior)[0], features])
+        # Most are fractions, which say more by their ratios than by their differences.
+        features = np.hstack([features / np.sqrt(np.abs(features) + p.FEATURE_FLOOR), kind])
         return Hypotheses(poses, features, logits(self.weights[number].coefficients, features), views, gains, alike)
 
     def run(self, poses: np.ndarray, counts: tuple[int, ...], per_position: float = 1) -> Hypotheses:

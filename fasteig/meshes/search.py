@@ -92,14 +92,14 @@ class MeshSearch:
     def _examine(self, mesh: Prepared, evidence: Evidence, schedule: Schedule) -> PoseRefiner:
         proposer = Proposer(mesh, evidence, self.camera, schedule)
         refiner = PoseRefiner(mesh, evidence.frame, evidence.origin, self.camera, proposer.posterior, self.weights)
-        waiting, sure = proposer.everywhere(), list[Posed]()
+        waiting, batch, sure = proposer.everywhere(), p.CANDIDATES[mesh.contours.painted], list[Posed]()
         while True:
-            refiner.run(proposer.poses(waiting.take(slice(p.CANDIDATES))), p.SHORTLISTS, p.PER_POSITION)
+            refiner.run(proposer.poses(waiting.take(slice(batch))), p.SHORTLISTS, p.PER_POSITION)
             leaders = list(distinct(objects_of(refiner, p.PROMISING)))
             before, sure = len(sure), [posed for posed in leaders if posed.logit > p.LIKELY]
             if len(sure) < before + p.CROWD or schedule.late():
                 break
-            waiting = waiting.take(slice(p.CANDIDATES, None))
+            waiting = waiting.take(slice(batch, None))
             for posed in sure:
                 gaps = np.hypot(*(waiting.pixels - self.camera.project(posed.pose[:, 3])).T)
                 waiting = waiting.take(gaps > p.SAME_CENTRE * waiting.radii)

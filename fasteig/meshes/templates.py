@@ -84,7 +84,9 @@ def _templates(
 ) -> Templates:
     """With `radius` cells to the mesh's radius."""
     views, count = (rotations[:, 0, 2] @ contours.sights).argmax(axis=1), p.EDGE_PROBES + p.AREA_PROBES
-    edges, surface = contours.edges[views, None, :, :count], contours.surface[views, None, :, : p.AREA_PROBES]
+    ranks = np.arange(1, rows.PROBES + 1) * np.where(contours.edges[views, rows.ON_OUTLINE], 1, p.INNER_THINNING)
+    chosen = np.argsort(ranks, axis=1, kind="stable")[:, None, None, :count]
+    edges, surface = np.take_along_axis(contours.edges[views, None], chosen, 3), contours.surface[views, None, :, : p.AREA_PROBES]
 
     def cells(probes: np.ndarray) -> np.ndarray:
         x, y, z = np.moveaxis(rotations @ probes[..., rows.POINT, :], -2, 0)

@@ -146,6 +146,19 @@ def _look_up(posterior: np.ndarray, colours: np.ndarray) -> np.ndarray:
     return posterior[colour_bins(colours[:3])] if len(posterior) else 0 * colours[0]
 
 
+def _pattern_features(seen: np.ndarray, albedo: np.ndarray, alike: np.ndarray) -> dict[str, float]:
+    def variation(colours: np.ndarray) -> np.ndarray:
+        sums, weights = colours.sum(axis=0), alike / (alike.sum() + 1e-3)
+        opponents = np.array([[1, -1, 0], [0.5, 0.5, -1]]) @ colours / (sums + K.dark_sum)
+        planes = np.vstack([sums * K.level_pattern / (sums @ weights + K.dark_sum), opponents])
+        return planes - (planes @ weights)[:, None]
+
+    own, other, floor = variation(albedo), variation(seen), K.faint_pattern**2 * len(alike)
+    shared, expected, found = np.array([own * other, own**2, other**2]) @ alike @ [[1, 0], [0, 1], [0, 1]]
+    level, hue = shared / np.sqrt((expected + floor) * (found + floor))
+    return {"structure": level, "hue_structure": hue, "hue_pattern": 1 - floor / (expected[1] + floor)}
+
+
 def _surface_features(
     scene: _Scene, gains: np.ndarray, posterior: np.ndarray
 ) -> tuple[dict[str, float], np.ndarray, np.ndarray]:
@@ -173,6 +186,8 @@ def _surface_features(
         "flat": clear * alike @ (1 - busy) / (clear.sum() + 2),
         "extra": clear * alike @ busy / (clear.sum() + 2),
         "clear": clear.mean(),
+        "hue_close": _compare_paint(seen, paint, K.close_paint).mean(),
+        **_pattern_features(seen[:3], albedo, alike),
         "shaded_structure": np.log(before / after),
         "shading": np.linalg.norm(light[1:]),
         "level": np.log(means.sum() * 0.01 + 0.2),
@@ -186,7 +201,9 @@ def _surface_features(
 def _edge_features(scene: _Scene, gains: np.ndarray, posterior: np.ndarray, light: np.ndarray) -> dict[str, float]:
     e, weights, count = _Edges(scene, gains), scene.edges[rows.WEIGHT], scene.count
     outline, within = weights * scene.edges[rows.ON_OUTLINE], weights * (1 - scene.edges[rows.ON_OUTLINE])
-    edge = e.valid * e.alignment**6 * _saturated(e.step, e.half)
+    rough = e.valid * e.alignment**2 * _saturated(e.step, e.half)
+    edge, paint = rough * e.alignment**4, gains * scene.edges[rows.ALBEDO]
+    inside_close, outside_close = (_compare_paint(e.taps[MIDDLE + side], paint, K.close_paint) for side in (2, -2))
     loose, close = edge / (1 + (e.offset / K.loose_slip) ** 4), edge / (1 + (e.offset / K.close_slip) ** 2)
     inside, outside = np.maximum(e.alike[MIDDLE + 1], e.alike[MIDDLE + 2]), e.alike[MIDDLE - 2]
     outer, inner = (_look_up(posterior, e.taps[MIDDLE + side]) for side in (-2, 2))
@@ -207,6 +224,9 @@ def _edge_features(scene: _Scene, gains: np.ndarray, posterior: np.ndarray, ligh
         "clutter": _saturated(e.steps[1], e.half),
         "posterior_outside": outer,
         "posterior_step": inner * (1 - outer),
+        "outline_loose": rough * e.paint / (1 + (e.offset / K.loose_slip) ** 2),
+        "inside_close": inside_close,
+        "bounded_close": inside_close * (1 - outside_close),
     }
     of_inner = {
         "inner": loose,
