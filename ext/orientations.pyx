@@ -13,9 +13,6 @@ from paint cimport COLOURS, bin_of
 
 from fasteig.kernels import tuning
 
-cdef extern from "<math.h>" nogil:
-    float atan2f(float, float)
-
 cdef enum:  # see fasteig/kernels/contours.py
     ORIENTATIONS = 8
     EDGE_PLANES = 1
@@ -70,6 +67,13 @@ cdef inline uint32_t pixel_at(const Picture *picture, float x, float y) noexcept
     ]
 
 
+cdef inline float angle_of(float x, float y) noexcept nogil:
+    # From 0 to ORIENTATIONS, for y >= 0: an odd polynomial for the arctangent about the diagonal, to 1e-4 radians.
+    cdef float t = (y - fabsf(x)) / (y + fabsf(x)), s = t * t
+    t *= (f(0.999215) + s * (f(-0.321182) + s * (f(0.146277) - s * f(0.038993)))) * f(ORIENTATIONS / 3.14159265)
+    return f(0.25 * ORIENTATIONS) + t if x >= 0 else f(0.75 * ORIENTATIONS) - t
+
+
 def find_edgels(const uint32_t[:, ::1] packed):
     """The pixels on edges, as float32 (n, 6).
 
@@ -112,7 +116,7 @@ def find_edgels(const uint32_t[:, ::1] packed):
                 out[count, 3] = energy / ((energy + half * half) * larger(across, down))
                 across = -across if sin2 < 0 else across
                 out[count, 0], out[count, 1] = x, y
-                out[count, 2] = atan2f(down, across) * f(ORIENTATIONS / 3.141592653589793)
+                out[count, 2] = angle_of(across, down)
                 out[count, 4] = bin_of(pixel_at(&picture, x + K.side * across, y + K.side * down))
                 out[count, 5] = bin_of(pixel_at(&picture, x - K.side * across, y - K.side * down))
                 count += 1

@@ -86,7 +86,7 @@ def test_an_occluder_does_not_pull_the_pose_and_is_masked_and_restored():
 @pytest.mark.parametrize("colour", [(25, 25, 28), (240, 240, 235)])
 def test_dark_and_white_parts_are_found_in_a_room_at_any_rotation(colour):
     detector = detector_for(fasteig.train_mesh(BRACKET), angles=(0, 360))
-    for seed, rotation in enumerate(Rotation.random(4, 0).as_matrix()):
+    for seed, rotation in enumerate(Rotation.random(4, 1).as_matrix()):
         room = np.array(Image.fromarray(datasets.cluttered_scene(seed).frame).resize((640, 480)))
         [found] = detector.detect(shot(BRACKET, rotation, (40 * seed - 60, 20, 520), room, colour=colour)[0])
         assert degrees_between(found.rotation, rotation) < 3
@@ -117,14 +117,19 @@ def test_paint_tells_two_parts_of_one_shape_apart_even_in_dim_light():
     frame = shot(BRACKET, turned(30), (-90, 0, 500), colour=colours["red"])[0]
     frame, detector = shot(BRACKET, turned(80), (80, 20, 500), frame, colour=colours["blue"])[0], detector_for(models)
     for shown in (frame, frame // 3):
-        assert sorted((each.name, each.translation[0] > 0) for each in detector.detect(shown)) == [("blue", True), ("red", False)]
+        assert sorted((each.name, each.translation[0] > 0) for each in detector.detect(shown)) == [
+            ("blue", True),
+            ("red", False),
+        ]
 
 
 def test_what_is_ignored_is_not_found_and_a_timeout_is_kept():
     frame, mask = shot(BRACKET, turned(30), (0, 0, 480))
     assert detector_of("bracket").detect(frame, ignore=np.ones_like(mask)) == []
     assert detector_of("bracket").detect(frame, timeout=0).timed_out
-    maps = detector_of("bracket").searcher.method.maps(detector_of("bracket").searcher.read(frame), detector_of("bracket").models[0])
+    maps = detector_of("bracket").searcher.method.maps(
+        detector_of("bracket").searcher.read(frame), detector_of("bracket").models[0]
+    )
     peak = np.unravel_index(maps["coarse score"].argmax(), maps["edges"].shape) / np.array(maps["edges"].shape)
     assert_allclose(peak, 0.45, atol=0.15)
 

@@ -47,14 +47,20 @@ def real(root: Path, number: int, painted: bool) -> Job:
 
 def _smooth_noise(points: np.ndarray, wavelength: float, rng: np.random.Generator) -> np.ndarray:
     """Three values from about -1 to 1 at each point."""
-    return np.sin(points @ rng.normal(0, 6 / wavelength, (3, 9)) + rng.uniform(0, 7, 9)).reshape(-1, 3, 3).mean(axis=2) * 2
+    return (
+        np.sin(points @ rng.normal(0, 6 / wavelength, (3, 9)) + rng.uniform(0, 7, 9)).reshape(-1, 3, 3).mean(axis=2) * 2
+    )
 
 
 def _colours(vertices: np.ndarray, pieces: np.ndarray, rooms: list[np.ndarray], rng: np.random.Generator) -> np.ndarray:
     """Up to three colours of the rooms, piece by piece, often dark and often mottled."""
     palette = np.array([scenes.pick(rooms, rng)[rng.integers(480), rng.integers(640)] for _ in range(3)])
     colours = (palette * rng.choice([0.35, 1, 1]))[pieces % rng.choice([1, 1, 2, 3])]
-    return (colours * (1 + rng.choice([0.03, 0.2]) * _smooth_noise(vertices, 40, rng)[:, :1])).clip(20, 245).astype(np.uint8)
+    return (
+        (colours * (1 + rng.choice([0.03, 0.2]) * _smooth_noise(vertices, 40, rng)[:, :1]))
+        .clip(20, 245)
+        .astype(np.uint8)
+    )
 
 
 def _as_made(part: tuple[np.ndarray, ...], rng: np.random.Generator) -> tuple[np.ndarray, ...]:

@@ -11,30 +11,44 @@ import argparse
 import math
 import pickle
 import sys
+from collections.abc import Iterable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+from sklearn.linear_model import LogisticRegression
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "suites"))
 
 from data import FOLDS
 from fit import SHIPPED, table_text
-from networks import Design, Examples, fit_classifier, fit_ranking
+from networks import Design, Examples, Layers, fit_classifier, fit_ranking
 from pose_jobs import JOBS, Case, real
 
 import fasteig
 from fasteig.detection.schedule import Schedule
 from fasteig.detection.weights import Network
 from fasteig.meshes.model import MeshModel
-from fasteig.meshes.objects import at_same_position
-from fasteig.meshes.refinement import INPUTS, LAST, Hypotheses, PoseWeights, parse_pose_weights
+from fasteig.meshes.refinement import (
+    INPUTS,
+    LAST,
+    Hypotheses,
+    PoseWeights,
+    at_same_position,
+    clutter_of,
+    parse_pose_weights,
+)
 from fasteig.meshes.rotations import rotation_about
+from fasteig.reference.hypotheses import logits
+from fasteig.searcher import Searcher
 
-DESIGNS = Design((16,), 2, 1e-4, 8, 0.1), Design((16,), 2, 2e-4, 8, 0.15), Design((24,), 4, 5e-4, 20, 0.2)
+DESIGNS = Design((16,), 2, 1e-4, 8, 0.1), Design((16,), 2, 2e-4, 8, 0.15), Design((32,), 4, 2e-4, 18, 0.14)
 EXACT, WRONG = 0.04, 0.3  # the largest error in the image, in diameters, at which a pose is wholly right, and wrong
-REAL_WEIGHT, FIRST_STRIDE = 2, 5  # of an example; from frame to frame in the first round
+FOUND = 0.1  # the rightness from which an object is rightly reported
+REAL_WEIGHT, FIRST_STRIDE = 2, 6  # of an example; from frame to frame in the first round
 NEGATIVES = 100  # that are kept of a pass in a frame: the strongest half, and a sample of the rest
 PAIRS, BETTER = 12, 0.2  # of poses at the object in a frame; by how much one must be the more right
 TURNS, CORNERS = 60, 40  # about an axis of revolution; points of the hull on which errors are measured
@@ -54,7 +68,7 @@ def rightness(poses: np.ndarray, model: MeshModel, truths: list[np.ndarray]) -> 
     for truth in truths:
         true = np.column_stack([truth[:, :3], truth @ np.append(solid.centre, 1) / solid.radius])
         equals = image(np.array([symmetry.turned(true, true[:, :3] @ turn) for turn in turns]))
-        near = np.abs(image(poses[:, :, :])[:, :1] - equals[:, 0]).min(axis=1) * true[2, 3] < 2 * WRONG
+        near = np.abs(image(poses)[:, :1] - equals[:, 0]).min(axis=1) * true[2, 3] < 2 * WRONG
         gaps = np.abs(image(poses[near])[:, None] - equals).max(axis=2).min(axis=1) * true[2, 3] / 2
         errors[near] = np.minimum(errors[near], gaps)
     return np.clip((WRONG - errors) / (WRONG - EXACT), 0, 1)
@@ -68,7 +82,7 @@ def first_weights() -> PoseWeights:
     return PoseWeights(*map(network, INPUTS.values()))
 
 
-def prepared(root: Path, work: Path, number: int) -> tuple[fasteig.Detector, list[Case]]:
+def prepared(root: Path, work: Path, number: int) -> tuple[Searcher, list[Case]]:
     """Made once, and kept in `work`."""
     if not (file := work / f"pose-job-{number}.pickle").exists():
         recipe, *arguments = JOBS[number]
@@ -94,31 +108,66 @@ def examples_of(found: Hypotheses, labels: np.ndarray, final: bool, rng: np.rand
     return [rows, (found.features[pairs], np.ones(len(pairs)), np.ones(len(pairs)))][: 1 + final]
 
 
-def log(root: Path, work: Path, first: bool, number: int) -> list[Examples]:
-    """For each network. `truths` holds the fold."""
-    (searcher, cases), fold, logged = prepared(root, work, number), JOBS[number][1] % FOLDS, []
-    search, rng = searcher.method, np.random.default_rng(number)
+class Searched(NamedTuple):
+    """What the search of one frame left."""
+
+    fold: int
+    weight: float
+    close: np.ndarray  # the features from which its clutter is judged
+    final: Hypotheses
+    labels: np.ndarray
+
+
+def log(root: Path, work: Path, first: bool, number: int) -> tuple[list[Examples], list[Searched]]:
+    """Examples for each pass and for the merit, whose `truths` hold the fold; and the frames."""
+    (searcher, cases), fold, logged, frames = prepared(root, work, number), JOBS[number][1] % FOLDS, [], []
+    search, rng, weight = searcher.method, np.random.default_rng(number), REAL_WEIGHT if JOBS[number][0] is real else 1
     search.weights = first_weights() if first else parse_pose_weights((work / f"mesh-{fold}.json").read_text())
     for count, case in enumerate(cases[:: FIRST_STRIDE if first else 1]):
         [refiner], tables = search.examine(searcher.read(case.frame), Schedule()), []
         for step, found in enumerate(map(Hypotheses.joined, refiner.found)):
-            tables += examples_of(found, rightness(found.poses, refiner.mesh.model, case.poses), step == LAST, rng)
-        weight = REAL_WEIGHT if JOBS[number][0] is real else 1
+            labels = rightness(found.poses, refiner.mesh.model, case.poses)
+            tables += examples_of(found, labels, step == LAST, rng)
+        frames.append(Searched(fold, weight, refiner.found[1][0].features, found, labels))
         logged.append(
-            [Examples(x, y, weight * w, np.full(len(y), 1000 * number + count), np.full(len(y), fold)) for x, y, w in tables]
+            [
+                Examples(x, y, weight * w, np.full(len(y), 1000 * number + count), np.full(len(y), fold))
+                for x, y, w in tables
+            ]
         )
-    return joined(logged)
+    return joined(logged), frames
 
 
-def joined(logged: list[list[Examples]]) -> list[Examples]:
+def joined(logged: Iterable[list[Examples]]) -> list[Examples]:
     return [Examples(*map(np.concatenate, zip(*parts))) for parts in zip(*logged)]
 
 
-def fit_table(logged: list[Examples], work: Path, fold: int) -> None:
+def fit_networks(logged: list[Examples], fold: int) -> list[Layers]:
     *passes, pairs = (each.where(each.truths != fold) for each in logged)
-    networks = [fit_classifier(*arguments) for arguments in zip(passes, INPUTS.values(), DESIGNS)]
-    path = work / f"mesh-{fold}.json" if fold < FOLDS else SHIPPED / "mesh.json"
-    path.write_text(table_text(INPUTS, dict(zip(INPUTS, [*networks, fit_ranking(pairs)])), {}))
+    return [*(fit_classifier(*arguments) for arguments in zip(passes, INPUTS.values(), DESIGNS)), fit_ranking(pairs)]
+
+
+def fit_report(frames: list[Searched], networks: list[list[Layers]]) -> Layers:
+    """On each frame's best pose and the best apart from it, as the networks that left their fold out score them."""
+    rows = []
+    for fold, weight, close, final, labels in frames:
+        of_close, of_final = (Network.of(layers, 0).coefficients for layers in networks[fold][1 : LAST + 1])
+        scores, clutter = logits(of_final, final.features), clutter_of(logits(of_close, close))
+        left = np.argsort(-scores)
+        for _ in range(2):
+            if len(left):
+                rows.append((scores[left[0]], clutter, labels[left[0]] > FOUND, weight))
+                left = left[~at_same_position(final.poses[left], final.poses[left[0]], 1)]
+    table = np.array(rows)
+    model = LogisticRegression().fit(table[:, :2], table[:, 2], sample_weight=table[:, 3])
+    return [(model.coef_.T, model.intercept_)]
+
+
+def write_tables(networks: list[list[Layers]], frames: list[Searched], work: Path) -> None:
+    for fold, own in enumerate(networks):
+        report = fit_report([frame for frame in frames if frame.fold != fold], networks)
+        path = work / f"mesh-{fold}.json" if fold < FOLDS else SHIPPED / "mesh.json"
+        path.write_text(table_text(INPUTS, dict(zip(INPUTS, [*own, report])), {}))
 
 
 def main() -> None:
@@ -131,8 +180,9 @@ def main() -> None:
     options.work.mkdir(parents=True, exist_ok=True)
     with ProcessPoolExecutor(options.processes) as executor:
         for done in range(options.rounds):
-            rows = joined(list(executor.map(partial(log, options.data, options.work, not done), range(len(JOBS)))))
-            list(executor.map(partial(fit_table, rows, options.work), range(FOLDS + (done == options.rounds - 1))))
+            rows, frames = zip(*executor.map(partial(log, options.data, options.work, not done), range(len(JOBS))))
+            networks = executor.map(partial(fit_networks, joined(rows)), range(FOLDS + (done == options.rounds - 1)))
+            write_tables(list(networks), list(chain(*frames)), options.work)
 
 
 if __name__ == "__main__":

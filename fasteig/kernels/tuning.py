@@ -45,13 +45,16 @@ class Refine:
 
 
 class Rigid:  # lengths are taps, the steps of the search for an edge; the unknowns are taps that the outline moves
-    shift_ridge, depth_ridge, turn_ridge = 0.1, 0.4, 0.2  # hold what the edges leave open
+    shift_ridge, depth_ridge, turn_ridge = 0.1, 0.2, 0.1  # hold what the edges leave open
     longest_move, settled = 6, 0.15  # in one round; a round that moves less is the last
-    tolerance = 0.7  # of misfit
+    tolerance = 0.6  # of misfit
     half_step, relative_step = 3, 0.05  # an edge counts half at so many levels plus this fraction of the brightness
     nearness = 0.08  # per squared tap: the preference for the nearer of two edges
-    unlike_inside, alike_outside = 0.25, 0.6  # an edge's merit without the paint inside; its loss with it outside
-    hue_levels, hue_fraction = 7, 0.055  # the tolerance of a colour at equal brightness: levels, and of the channels' sum
+    unlike_inside, alike_outside = 0.25, 0.7  # an edge's merit without the paint inside; its loss with it outside
+    hue_levels, hue_fraction = (
+        7,
+        0.055,
+    )  # the tolerance of a colour at equal brightness: levels, and of the channels' sum
     level_tolerance, dark_sum = 0.35, 50  # of a difference of sums over their total; levels added to that total
     cast_prior, gain_prior = 25, 10  # levels at each probe that hold a known paint's cast, and its brightness
     shading_ridge = 0.02  # for each probe

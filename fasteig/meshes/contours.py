@@ -79,7 +79,9 @@ def _ridges(dx: np.ndarray, dy: np.ndarray, where: np.ndarray, least: float) -> 
     at = np.flatnonzero((slopes > least) & where.ravel())
     step = np.where(xx[at] > yy[at], 1, width)
     before, here, after = (slopes.take(at + n * step, mode="clip") for n in (-1, 0, 1))
-    at, step, before, here, after = (each[(here > before) & (here >= after)] for each in (at, step, before, here, after))
+    at, step, before, here, after = (
+        each[(here > before) & (here >= after)] for each in (at, step, before, here, after)
+    )
     gradients = dx.reshape(len(dx), -1)[:, at] + 1j * dy.reshape(len(dy), -1)[:, at]
     normals = np.exp(0.5j * np.angle((gradients**2).sum(axis=0)))
     normals *= np.where((gradients[0] * normals.conj()).real < 0, -1, 1)

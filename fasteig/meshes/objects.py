@@ -10,7 +10,7 @@ from fasteig.kernels.contours import POINT
 from fasteig.reference.hypotheses import logits
 
 from . import parameters as p
-from .refinement import Hypotheses, PoseRefiner
+from .refinement import Hypotheses, PoseRefiner, at_same_position
 
 
 class Posed(NamedTuple):
@@ -18,7 +18,8 @@ class Posed(NamedTuple):
 
     refiner: PoseRefiner
     pose: np.ndarray
-    logit: float
+    logit: float  # of the best pose at its position
+    confidence: float  # the log-odds that it is there
     gains: np.ndarray
     support: np.ndarray  # x + iy on the plane at depth 1: the probes of its surface that show its paint
 
@@ -31,23 +32,22 @@ def posed_of(refiner: PoseRefiner, found: Hypotheses, row: int, logit: float) ->
     pose = found.poses[row]
     points = refiner.mesh.contours.surface[found.views[row], POINT][:, found.alike[row] > p.ALIKE]
     x, y, z = pose[:, :3] @ points + pose[:, 3:]
-    return Posed(refiner, pose, logit, found.gains[row], ((x + 1j * y) / z).astype(np.complex64))
-
-
-def at_same_position(poses: np.ndarray, pose: np.ndarray) -> np.ndarray:
-    gaps = poses[:, :2, 3] / poses[:, 2:, 3] - pose[:2, 3] / pose[2, 3]
-    return np.hypot(*gaps.T) * np.minimum(poses[:, 2, 3], pose[2, 3]) < p.SAME_CENTRE
+    return Posed(
+        refiner, pose, logit, refiner.confidence(logit), found.gains[row], ((x + 1j * y) / z).astype(np.complex64)
+    )
 
 
 def objects_of(refiner: PoseRefiner, least: float = -math.inf) -> Iterator[Posed]:
     """One for each position with a logit over `least`, strongest first, in the pose of most merit there."""
     found = Hypotheses.joined(refiner.found[-1])
-    merits, left = logits(refiner.weights.merit.coefficients, found.features), np.ones(len(found.poses), bool)
+    merits, left = (
+        found.logits + logits(refiner.weights.merit.coefficients, found.features),
+        np.ones(len(found.poses), bool),
+    )
     for row in np.argsort(-found.logits, kind="stable")[: np.count_nonzero(found.logits > least)]:
         if left[row]:
             same = left & at_same_position(found.poses, found.poses[row])
-            rivals = np.flatnonzero(same & (found.logits > found.logits[row] - p.CONTENDING))
-            left &= ~same
+            rivals, left = np.flatnonzero(same), left & ~same
             yield posed_of(refiner, found, rivals[merits[rivals].argmax()], float(found.logits[row]))
 
 
@@ -59,7 +59,7 @@ def distinct(ranked: Iterable[Posed]) -> Iterator[Posed]:
         near = [
             other.support
             for other in kept
-            if (other.logit > 0 or other.refiner.mesh is posed.refiner.mesh)
+            if (other.confidence > 0 or other.refiner.mesh is posed.refiner.mesh)
             and abs(other.centre - posed.centre) < 1 / depth + 1 / other.pose[2, 3]
         ]
         gaps = np.abs(posed.support[:, None] - np.concatenate([np.zeros(0, np.complex64), *near]))

@@ -37,7 +37,11 @@ def histogram_of(packed: np.ndarray) -> np.ndarray:
     """About the fraction of the pixels that look like each colour bin."""
     red, green, blue = (unpacked(packed)[..., channel].ravel() // WIDTH for channel in range(3))
     counts = np.bincount((red.astype(int) * COLOUR_BINS + green) * COLOUR_BINS + blue, minlength=COLOUR_BINS**3)
-    near = np.exp(-0.5 * np.minimum((np.arange(COLOUR_BINS) - np.arange(COLOUR_BINS)[:, None]) * WIDTH / p.FRAME_LEVELS, 6).clip(-6) ** 2)
+    near = np.exp(
+        -0.5
+        * np.minimum((np.arange(COLOUR_BINS) - np.arange(COLOUR_BINS)[:, None]) * WIDTH / p.FRAME_LEVELS, 6).clip(-6)
+        ** 2
+    )
     fractions = (counts / packed.size).astype(np.float32)
     for _ in range(3):
         fractions = fractions.reshape(COLOUR_BINS, -1).T @ near.astype(np.float32)

@@ -20,7 +20,10 @@ SHADES = 0.4, 0.55, 0.7, 0.85, 1.0, 1.2  # in which each may appear
 GLOSSES = -0.2, 0, 0.15  # and the fractions by which it may fade
 HUE_LEVELS, HUE_FRACTION, SHADE_FRACTION = 5, 0.07, 0.12  # its spread: levels; of its length, across it and along it
 FRAME_LEVELS = 12  # the spread of the frame's colours
-HALF_DENSITY, FRAME_ODDS = 0.08, 1.0  # a colour is the paint's at even odds at this density, plus that times the frame's
+HALF_DENSITY, FRAME_ODDS = (
+    0.08,
+    1.0,
+)  # a colour is the paint's at even odds at this density, plus that times the frame's
 
 # Templates. Lengths are cells.
 TEMPLATE_STEP, ROLL_STEP, SCALE_STEP = 20, 15, 1.19  # degrees between views, and between rolls; a factor
@@ -47,23 +50,25 @@ PASSES = Pass(32, 18, 3), Pass(64, 30, 3), Pass(128, 50, 3)
 POLISH = Pass(128, 110, 3)
 FEATURE_FLOOR = 0.05  # below which a feature's square root gives way to a straight line
 WORKING_TAPS = 24  # at which the last pass measures as well
-CANDIDATES = 2400, 600  # poses that enter the first pass, without paint and with it
-SHORTLISTS, RESTART_SHORTLISTS = (120, 24), (24, 6)  # and that enter the others
+CANDIDATES = 2400, 400  # poses that enter the first pass, without paint and with it
+SHORTLISTS, RESTART_SHORTLISTS = (100, 20), (24, 6)  # and that enter the others
 PER_POSITION = 0.25  # the fraction of a pass that the poses at one position may take
 SAME_POSE = 0.06  # radii by which two poses differ, if only the better goes on
-SCALE_SLACK, ANGLE_SLACK = 1.15, 15  # by which a pose may leave the ranges that were given; the second is degrees
+SCALE_SLACK, ANGLE_SLACK = 1.08, 15  # by which a pose may leave the ranges that were given; the second is degrees
 
 # Objects
-PROMISING, RESTARTED = -4.0, 2  # logit; how many of a model's best hypotheses start again from other poses
+PROMISING, RESTARTED = -5.0, 2  # logit; how many of a model's best hypotheses start again from other poses
+CONTENDING = 2.0  # logits behind the best, within which a doubtful one does
+PROGRESS = 0.3  # logits that a restart must gain for another to follow
 RIVALS = 100  # templates that are tried again at such a position
 TILTS, TILT, GROWTH = 6, 16, 1.08  # and so many poses around its own, degrees away; and nearer and further
 SAME_CENTRE = 0.4  # radii in the image, within which two hypotheses of one model are of one object
-CONTENDING = 2.5  # logits behind the best of those, within which merit decides the pose
 SAME_SURFACE, RIVAL_SUPPORT = 0.12, 0.5  # radii between probes; the fraction that may lie on stronger hypotheses
 ALIKE = 0.3  # to the paint: from which a probe counts as visible
-LIKELY = -1.0  # logit
-CROWD = 3  # objects that one batch of candidates must yield for another to be tried
+CLUTTER_LOGITS = -8.0, -6.0  # the least and the greatest that a frame is taken to have
+LEFT_OVER = -2.5  # the logit in the first pass from which a pose gets another try, once objects have been found
+CROWD = 2  # objects that one batch of candidates must yield for another to be tried
 
 # Tracking
-TRACKING = Pass(64, 12, 2), Pass(64, 24, 3), Pass(128, 50, 2)
+TRACKING = Pass(64, 20, 2), Pass(128, 36, 3), Pass(128, 50, 2)
 TRACKING_MARGIN, LEAST_REACH = 1.5, 16  # radii around the expected centre that are read; and pixels at least

@@ -90,7 +90,11 @@ class Proposer:
         frame = self.evidence.frame
         level = min(max(math.floor(math.log2(band.cell / p.CELL_PIXELS)), 0), levels_of(frame) - 1)
         planes = self.kernels.response_planes(
-            self.evidence.edgels(level), frame.packed(level), self.posterior, band.cell / 2**level, band.templates.margin
+            self.evidence.edgels(level),
+            frame.packed(level),
+            self.posterior,
+            band.cell / 2**level,
+            band.templates.margin,
         )
         return Responses(band, planes, rescaled(0, 2**level))
 

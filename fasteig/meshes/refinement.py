@@ -2,12 +2,14 @@
 
 import json
 import math
+from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
 import numpy as np
 
+from fasteig.core.cache import cached_property
 from fasteig.core.pyramid import Pyramid
 from fasteig.detection.weights import Network, network_in
 from fasteig.kernels.contours import POSE_FEATURES, PROBES
@@ -23,20 +25,22 @@ from .templates import Prepared
 KIND_FEATURES = "painted", "coloured", "edge_length", "size"
 PASS_FEATURES = *POSE_FEATURES, *KIND_FEATURES
 FINAL_FEATURES = *(f"working_{name}" for name in POSE_FEATURES), *PASS_FEATURES
+REPORT_FEATURES = "logit", "clutter_logit"
 LAST = len(p.PASSES) - 1
 LARGEST_SIZE = 64  # pixels to the radius, beyond which a size says nothing more
 
 
 class PoseWeights(NamedTuple):
-    """That a pose is right, after each pass; and its merit against the other poses at its position."""
+    """That a pose is right, after each pass; its merit against the others at its position; and that an object is there."""
 
     rough: Network
     close: Network
     final: Network
     merit: Network
+    report: Network
 
 
-INPUTS = dict(zip(PoseWeights._fields, (PASS_FEATURES, PASS_FEATURES, FINAL_FEATURES, FINAL_FEATURES)))
+INPUTS = dict(zip(PoseWeights._fields, (PASS_FEATURES, PASS_FEATURES, FINAL_FEATURES, FINAL_FEATURES, REPORT_FEATURES)))
 
 
 def parse_pose_weights(text: str) -> PoseWeights:
@@ -63,6 +67,15 @@ class Hypotheses(NamedTuple):
     @staticmethod
     def joined(parts: list["Hypotheses"]) -> "Hypotheses":
         return Hypotheses(*map(np.concatenate, zip(*parts)))
+
+
+def at_same_position(poses: np.ndarray, pose: np.ndarray, radii: float = p.SAME_CENTRE) -> np.ndarray:
+    gaps = poses[:, :2, 3] / poses[:, 2:, 3] - pose[:2, 3] / pose[2, 3]
+    return np.hypot(*gaps.T) * np.minimum(poses[:, 2, 3], pose[2, 3]) < radii
+
+
+def apart_from(poses: np.ndarray, others: Sequence[np.ndarray]) -> np.ndarray:
+    return ~np.any([np.zeros(len(poses), bool), *(at_same_position(poses, other) for other in others)], axis=0)
 
 
 def within_ranges(mesh: Prepared, camera: Camera, poses: np.ndarray) -> np.ndarray:
@@ -100,6 +113,11 @@ def shortlist(found: Hypotheses, count: int, per_position: float) -> np.ndarray:
     return poses[chosen[same.argmax(axis=1) == np.arange(len(chosen))][:count]]
 
 
+def clutter_of(found: np.ndarray) -> float:
+    """The logit of a usual pose of the second pass. It has a ceiling, since in a tray of parts most poses are right."""
+    return float(np.clip(np.median(found) if len(found) else math.inf, *p.CLUTTER_LOGITS))
+
+
 class PoseRefiner:
     """For one mesh in one frame, or in a part of one that starts at `origin`. It keeps what each pass `found`."""
 
@@ -118,6 +136,14 @@ class PoseRefiner:
         levels = min(levels_of(frame), max(math.ceil(math.log2(largest)), 0) + 1)
         self._setting = frame, levels, camera.lens(0, origin).astype(np.float32), mesh.contours
 
+    @cached_property
+    def clutter(self) -> float:
+        return clutter_of(self.found[1][0].logits)
+
+    def confidence(self, logit: float) -> float:
+        """The log-odds that there is an object where the best pose has that `logit`."""
+        return float(logits(self.weights.report.coefficients, np.array([logit, self.clutter])))
+
     def refined(self, poses: np.ndarray, effort: p.Pass) -> np.ndarray:
         return self.kernels.refine_poses(*self._setting, poses, effort.probes, effort.taps, effort.rounds)
 
@@ -134,11 +160,13 @@ class PoseRefiner:
         features = np.hstack([features / np.sqrt(np.abs(features) + p.FEATURE_FLOOR), kind])
         return Hypotheses(poses, features, logits(self.weights[number].coefficients, features), views, gains, alike)
 
-    def run(self, poses: np.ndarray, counts: tuple[int, ...], per_position: float = 1) -> Hypotheses:
-        """Through all the passes; `counts` go on to the second and to each after it."""
+    def run(
+        self, poses: np.ndarray, counts: tuple[int, ...], per_position: float = 1, taken: Sequence[np.ndarray] = ()
+    ) -> Hypotheses:
+        """Through all the passes; `counts` go on to the second and to each after it. No pose stays where one is `taken`."""
         for number, effort in enumerate(p.PASSES):
             poses = self.refined(poses, effort)
-            found = self.scored(poses[within_ranges(self.mesh, self.camera, poses)], number)
+            found = self.scored(poses[within_ranges(self.mesh, self.camera, poses) & apart_from(poses, taken)], number)
             self.found[number].append(found)
             if number < LAST:
                 poses = shortlist(found, counts[number], per_position)

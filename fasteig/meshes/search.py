@@ -25,7 +25,7 @@ from .camera import Camera
 from .model import MeshModel
 from .objects import Posed, distinct, objects_of, posed_of
 from .proposals import Evidence, Proposer, levels_of
-from .refinement import LAST, PoseRefiner, shipped_pose_weights
+from .refinement import LAST, PoseRefiner, PoseWeights, apart_from, shipped_pose_weights
 from .results import PosedMesh
 from .rotations import rotation_about
 from .templates import Prepared, prepare
@@ -39,6 +39,7 @@ class Record(NamedTuple):
 
     pose: np.ndarray
     posterior: np.ndarray
+    clutter: float
     colour: bool
 
 
@@ -56,7 +57,7 @@ class MeshSearch:
     default_score = 0.5
 
     def __init__(self, targets: list[Target], camera: Camera, backend: Backend, threads: int) -> None:
-        self.camera, self.weights, focal = camera, shipped_pose_weights(), math.sqrt(np.linalg.det(camera.matrix))
+        self.camera, focal = camera, math.sqrt(np.linalg.det(camera.matrix))
 
         def build(target: Target) -> Prepared:
             model = cast(MeshModel, target.model)
@@ -65,6 +66,11 @@ class MeshSearch:
 
         with one_blas_thread():
             self._for_colour = parallel_map(build, targets, threads)
+
+    @cached_property
+    def weights(self) -> PoseWeights:
+        """Read on first use, so that the fit can set others before there is a table."""
+        return shipped_pose_weights()
 
     @cached_property
     def _for_grey(self) -> list[Prepared]:
@@ -92,28 +98,38 @@ class MeshSearch:
     def _examine(self, mesh: Prepared, evidence: Evidence, schedule: Schedule) -> PoseRefiner:
         proposer = Proposer(mesh, evidence, self.camera, schedule)
         refiner = PoseRefiner(mesh, evidence.frame, evidence.origin, self.camera, proposer.posterior, self.weights)
-        waiting, batch, sure = proposer.everywhere(), p.CANDIDATES[mesh.contours.painted], list[Posed]()
-        while True:
-            refiner.run(proposer.poses(waiting.take(slice(batch))), p.SHORTLISTS, p.PER_POSITION)
-            leaders = list(distinct(objects_of(refiner, p.PROMISING)))
-            before, sure = len(sure), [posed for posed in leaders if posed.logit > p.LIKELY]
-            if len(sure) < before + p.CROWD or schedule.late():
-                break
-            waiting = waiting.take(slice(batch, None))
-            for posed in sure:
-                gaps = np.hypot(*(waiting.pixels - self.camera.project(posed.pose[:, 3])).T)
-                waiting = waiting.take(gaps > p.SAME_CENTRE * waiting.radii)
-        for posed in leaders[: max(p.RESTARTED, len(sure))]:
+        leaders = self._gather(proposer, refiner, schedule)
+        sure = [posed for posed in leaders if posed.confidence > 0]
+        contenders = [posed for posed in leaders[: p.RESTARTED] if posed.logit > leaders[0].logit - p.CONTENDING]
+        for posed in max(sure, contenders, key=len):
             if not schedule.late():
-                self._restart(posed.pose, proposer, refiner)
+                self._restart(posed, proposer, refiner)
         return refiner
 
-    def _restart(self, pose: np.ndarray, proposer: Proposer, refiner: PoseRefiner) -> None:
-        """From every view that matches at its position, and then from the neighbours of the best."""
+    def _gather(self, proposer: Proposer, refiner: PoseRefiner, schedule: Schedule) -> list[Posed]:
+        """The promising objects. A few can fill the last pass, so it is run again for as long as it finds more."""
+        waiting, batch = proposer.everywhere(), p.CANDIDATES[refiner.mesh.contours.painted]
+        starts, waiting = proposer.poses(waiting.take(slice(batch))), waiting.take(slice(batch, None))
+        taken = list[np.ndarray]()
+        while True:
+            refiner.run(starts, p.SHORTLISTS, p.PER_POSITION, taken)
+            leaders, before = list(distinct(objects_of(refiner, p.PROMISING))), len(taken)
+            taken = [posed.pose for posed in leaders if posed.confidence > 0]
+            rough = refiner.found[0][-1]
+            starts = rough.poses[(rough.logits > p.LEFT_OVER) & apart_from(rough.poses, taken)]
+            if len(taken) >= before + p.CROWD:
+                more, waiting = proposer.poses(waiting.take(slice(batch))), waiting.take(slice(batch, None))
+                starts = np.concatenate([starts, more[apart_from(more, taken)]])
+            if len(taken) <= before or not len(starts) or schedule.late():
+                return leaders
+
+    def _restart(self, posed: Posed, proposer: Proposer, refiner: PoseRefiner) -> None:
+        """From its neighbours and the views that match at its position; then from the neighbours of a better pose."""
+        pose = posed.pose
         rivals = proposer.around(self.camera.project(pose[:, 3]), self.camera.matrix[0, 0] / pose[2, 3])
         starts = np.concatenate([proposer.poses(rivals.take(slice(p.RIVALS))), neighbours_of(pose, refiner.mesh.model)])
         found = refiner.run(starts, p.RESTART_SHORTLISTS)
-        if len(found.poses) and found.logits.max() > p.PROMISING:
+        if len(found.poses) and found.logits.max() > posed.logit + p.PROGRESS:
             refiner.run(neighbours_of(found.poses[found.logits.argmax()], refiner.mesh.model), p.RESTART_SHORTLISTS)
 
     def examine(self, frame: Pyramid, schedule: Schedule) -> list[PoseRefiner]:
@@ -126,14 +142,16 @@ class MeshSearch:
         refiner, mesh = posed.refiner, posed.refiner.mesh
         pose = refiner.refined(posed.pose[None], p.POLISH)[0]
         shown = PosedMesh(mesh.model, self.camera, mesh.model.symmetry.nearest(pose, REFERENCE), posed.gains.tolist())
-        record = Record(pose, refiner.posterior, mesh.colour)
+        record = Record(pose, refiner.posterior, refiner.clutter, mesh.colour)
         return Match(shown, shown.placement(frame.origin), _score(posed), None, 1.0, record)
 
     def search(
         self, frame: Pyramid, scores: Mapping[str, float], wanted: int | None, schedule: Schedule
     ) -> Iterator[Match]:
         least = min(scores[mesh.model.name] for mesh in self._for_colour)
-        for posed in distinct(heapq.merge(*map(objects_of, self.examine(frame, schedule)), key=lambda h: -h.logit)):
+        for posed in distinct(
+            heapq.merge(*map(objects_of, self.examine(frame, schedule)), key=lambda h: -h.confidence)
+        ):
             if _score(posed) < least:
                 return
             if _score(posed) >= scores[posed.refiner.mesh.model.name]:
@@ -146,11 +164,12 @@ class MeshSearch:
         self._check(frame)
         matches, focal = [], self.camera.matrix.diagonal()[:2]
         for match, at in zip(last, expected):
-            pose, posterior, colour = cast(Record, match.source)
+            pose, posterior, clutter, colour = cast(Record, match.source)
             mesh, shift, pose = self._mesh(match.appearance.model, colour), at + complex(*frame.origin), pose.copy()
             pose[:2, 3] += (np.array([shift.real, shift.imag]) - match.placement[:2]) / focal * pose[2, 3]
             window = _window(frame, at, p.TRACKING_MARGIN * focal.max() / max(pose[2, 3], p.NEAREST_CENTRE))
             refiner, poses = PoseRefiner(mesh, window, window.origin, self.camera, posterior, self.weights), pose[None]
+            refiner.clutter = clutter
             for effort in p.TRACKING:
                 poses = refiner.refined(poses, effort)
             found = refiner.scored(poses, LAST)
@@ -170,7 +189,7 @@ class MeshSearch:
 
 
 def _score(posed: Posed) -> float:
-    return UNVERIFIED + (1 - UNVERIFIED) * probability(posed.logit)
+    return UNVERIFIED + (1 - UNVERIFIED) * probability(posed.confidence)
 
 
 def _window(frame: Pyramid, at: complex, reach: float) -> Pyramid:

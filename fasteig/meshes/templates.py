@@ -86,7 +86,10 @@ def _templates(
     views, count = (rotations[:, 0, 2] @ contours.sights).argmax(axis=1), p.EDGE_PROBES + p.AREA_PROBES
     ranks = np.arange(1, rows.PROBES + 1) * np.where(contours.edges[views, rows.ON_OUTLINE], 1, p.INNER_THINNING)
     chosen = np.argsort(ranks, axis=1, kind="stable")[:, None, None, :count]
-    edges, surface = np.take_along_axis(contours.edges[views, None], chosen, 3), contours.surface[views, None, :, : p.AREA_PROBES]
+    edges, surface = (
+        np.take_along_axis(contours.edges[views, None], chosen, 3),
+        contours.surface[views, None, :, : p.AREA_PROBES],
+    )
 
     def cells(probes: np.ndarray) -> np.ndarray:
         x, y, z = np.moveaxis(rotations @ probes[..., rows.POINT, :], -2, 0)
@@ -98,7 +101,9 @@ def _templates(
     planes = np.where(signed, rows.OUTLINE_PLANES + turns % (2 * ORIENTATIONS), rows.EDGE_PLANES + turns % ORIENTATIONS)
     positions, areas = cells(edges), cells(surface)
     # The last edge probes give way to those of the area.
-    clear = np.abs(areas[:, :1, :, None] - positions[:, :1, None]).min(axis=3) > p.AREA_CLEARANCE * (not contours.painted)
+    clear = np.abs(areas[:, :1, :, None] - positions[:, :1, None]).min(axis=3) > p.AREA_CLEARANCE * (
+        not contours.painted
+    )
     np.copyto(positions[..., p.EDGE_PROBES :], areas, where=clear)
     np.copyto(planes[..., p.EDGE_PROBES :], rows.AREA_PLANE, where=clear)
     x, y = np.rint([positions.real, positions.imag]).astype(int)

@@ -122,7 +122,14 @@ def _fit_motion(scene: _Scene, e: _Edges) -> np.ndarray:
 
 
 def refine_poses(
-    frame: Frame, levels: int, lens: np.ndarray, contours: Contours, starts: np.ndarray, count: int, taps: float, rounds: int
+    frame: Frame,
+    levels: int,
+    lens: np.ndarray,
+    contours: Contours,
+    starts: np.ndarray,
+    count: int,
+    taps: float,
+    rounds: int,
 ) -> np.ndarray:
     from scipy.spatial.transform import Rotation  # slow to import; the camera needs only `project`
 
@@ -253,7 +260,14 @@ def _edge_features(scene: _Scene, gains: np.ndarray, posterior: np.ndarray, ligh
 
 
 def pose_features(
-    frame: Frame, levels: int, lens: np.ndarray, contours: Contours, poses: np.ndarray, count: int, taps: float, posterior: np.ndarray
+    frame: Frame,
+    levels: int,
+    lens: np.ndarray,
+    contours: Contours,
+    poses: np.ndarray,
+    count: int,
+    taps: float,
+    posterior: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     table, paints, likeness = (np.empty((len(poses), width), np.float32) for width in (len(POSE_FEATURES), 3, count))
     views = np.empty(len(poses), np.int32)
