@@ -108,6 +108,11 @@ def test_every_copy_on_a_tray_is_found_once():
     assert gaps.min(axis=1).max() < 15
 
 
+def test_a_mesh_without_paint_has_none_in_grey_frames_either():
+    [found] = detector_of("bracket").detect(shot(BRACKET, turned(30), (0, 0, 500), colour=(20, 20, 20))[0][..., 0])
+    assert degrees_between(found.rotation, turned(30)) < 2
+
+
 def test_paint_tells_two_parts_of_one_shape_apart_even_in_dim_light():
     colours = {"red": (200, 40, 30), "blue": (40, 70, 200)}
     models = [

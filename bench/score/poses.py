@@ -3,7 +3,7 @@
     python bench/score/poses.py --data FOLDER --work SCRATCH
 
 It logs hypotheses on Occlusion-LINEMOD, with and without the meshes' colours, and on random shapes in rooms. The first
-round searches a few frames by the edges' match alone, and each later one all frames with the tables of the round before.
+round searches a few frames by the edges' match alone, and each later one all frames with the last round's tables.
 SCRATCH gets the tables that left each fold of objects out, which `bench/suites/run.py --held-out` takes.
 """
 

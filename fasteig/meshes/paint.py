@@ -10,6 +10,8 @@ from fasteig.kernels.records import Contours
 from . import parameters as p
 
 WIDTH = 256 // COLOUR_BINS
+GAPS = np.abs(np.arange(COLOUR_BINS) - np.arange(COLOUR_BINS)[:, None]) * WIDTH / p.FRAME_LEVELS
+NEAR = np.exp(-0.5 * np.minimum(GAPS, 6) ** 2).astype(np.float32)  # cut off before its products become denormal
 
 
 def white_of(contours: Contours) -> float:
@@ -37,14 +39,9 @@ def histogram_of(packed: np.ndarray) -> np.ndarray:
     """About the fraction of the pixels that look like each colour bin."""
     red, green, blue = (unpacked(packed)[..., channel].ravel() // WIDTH for channel in range(3))
     counts = np.bincount((red.astype(int) * COLOUR_BINS + green) * COLOUR_BINS + blue, minlength=COLOUR_BINS**3)
-    near = np.exp(
-        -0.5
-        * np.minimum((np.arange(COLOUR_BINS) - np.arange(COLOUR_BINS)[:, None]) * WIDTH / p.FRAME_LEVELS, 6).clip(-6)
-        ** 2
-    )
     fractions = (counts / packed.size).astype(np.float32)
     for _ in range(3):
-        fractions = fractions.reshape(COLOUR_BINS, -1).T @ near.astype(np.float32)
+        fractions = fractions.reshape(COLOUR_BINS, -1).T @ NEAR
     return fractions.ravel()
 
 
@@ -52,4 +49,4 @@ def posterior_of(density: np.ndarray | None, histogram: np.ndarray) -> np.ndarra
     """By colour bin; empty for a mesh without paint."""
     if density is None:
         return np.zeros(0, np.float32)
-    return density / (density + p.HALF_DENSITY + p.FRAME_ODDS * histogram)
+    return density / (density + p.HALF_DENSITY + histogram)

@@ -20,10 +20,7 @@ SHADES = 0.4, 0.55, 0.7, 0.85, 1.0, 1.2  # in which each may appear
 GLOSSES = -0.2, 0, 0.15  # and the fractions by which it may fade
 HUE_LEVELS, HUE_FRACTION, SHADE_FRACTION = 5, 0.07, 0.12  # its spread: levels; of its length, across it and along it
 FRAME_LEVELS = 12  # the spread of the frame's colours
-HALF_DENSITY, FRAME_ODDS = (
-    0.08,
-    1.0,
-)  # a colour is the paint's at even odds at this density, plus that times the frame's
+HALF_DENSITY = 0.08  # at this density plus the frame's, a colour is the paint's at even odds
 
 # Templates. Lengths are cells.
 TEMPLATE_STEP, ROLL_STEP, SCALE_STEP = 20, 15, 1.19  # degrees between views, and between rolls; a factor

@@ -31,7 +31,7 @@ LARGEST_SIZE = 64  # pixels to the radius, beyond which a size says nothing more
 
 
 class PoseWeights(NamedTuple):
-    """That a pose is right, after each pass; its merit against the others at its position; and that an object is there."""
+    """That a pose is right, after each pass; its merit against others at its position; that an object is there."""
 
     rough: Network
     close: Network
@@ -163,7 +163,7 @@ class PoseRefiner:
     def run(
         self, poses: np.ndarray, counts: tuple[int, ...], per_position: float = 1, taken: Sequence[np.ndarray] = ()
     ) -> Hypotheses:
-        """Through all the passes; `counts` go on to the second and to each after it. No pose stays where one is `taken`."""
+        """Through all the passes, dropping those where a pose is `taken`. `counts` go on to each later pass."""
         for number, effort in enumerate(p.PASSES):
             poses = self.refined(poses, effort)
             found = self.scored(poses[within_ranges(self.mesh, self.camera, poses) & apart_from(poses, taken)], number)

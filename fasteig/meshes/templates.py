@@ -51,7 +51,12 @@ class Prepared(NamedTuple):
 
     def for_grey_frames(self) -> "Prepared":
         contours = greyed(self.contours)
-        return self._replace(contours=contours, colour=False, density=density_of(contours), white=white_of(contours))
+        density, white = _paint(contours)
+        return self._replace(contours=contours, colour=False, density=density, white=white)
+
+
+def _paint(contours: Contours) -> tuple[np.ndarray | None, float]:
+    return (density_of(contours), white_of(contours)) if contours.painted else (None, 0.0)
 
 
 def _frame_size(camera: Camera) -> np.ndarray:
@@ -125,7 +130,8 @@ def _middles(low: float, high: float, step: float) -> np.ndarray:
 
 
 def prepare(model: MeshModel, target: Target, focal: float, backend: Backend) -> Prepared:
-    radii = np.exp(_middles(*np.log(target.scales), math.log(p.SCALE_STEP))) * PREVIEW_SCALE
+    low, high = np.log(target.scales)
+    radii = np.exp(_middles(low, high, math.log(p.SCALE_STEP))) * PREVIEW_SCALE
     distance = max(focal / math.sqrt(radii[0] * radii[-1]), p.NEAREST_CENTRE)
     views = viewpoints(model.up, model.elevations, p.VIEW_STEP)
     contours, lengths = contours_of(model.name, model.solid, views, distance, backend)
@@ -138,5 +144,4 @@ def prepare(model: MeshModel, target: Target, focal: float, backend: Backend) ->
     sizes = [min(usual, radius / p.SMALLEST_CELL) for radius in radii.tolist()]
     templates = {size: _templates(contours, lengths, rotations, distance, size) for size in set(sizes)}
     bands = [Band(radius, radius / size, templates[size]) for radius, size in zip(radii.tolist(), sizes)]
-    paint = (density_of(contours), white_of(contours)) if contours.painted else (None, 0.0)
-    return Prepared(model, target, contours, lengths, rotations, bands, True, *paint)
+    return Prepared(model, target, contours, lengths, rotations, bands, True, *_paint(contours))

@@ -27,11 +27,8 @@ class CoarseSearch:
         self.space, self.geometry, self.features, self.backend = space, geometry, features, features.backend
         self.harmonics = features.edges(geometry.level, geometry.pool)[1]
         _, rows, columns = self.harmonics.shape
-        if space.colours is None:
-            self.likelihood = features.flatness(geometry.level, geometry.pool)
-        else:
-            bins, common = features.colour_bins(geometry.level, geometry.pool, colour)
-            self.likelihood = self.backend.features.colour_likelihood(bins, space.colours, common, rows, columns)
+        bins, common = features.colour_bins(geometry.level, geometry.pool, colour)
+        self.likelihood = self.backend.features.colour_likelihood(bins, space.colours, common, rows, columns)
         self.tiles = [tile for tile in space.basis.tiles((rows, columns)) if self._is_visible(tile)]
 
     def _is_visible(self, tile: Tile) -> bool:
@@ -60,9 +57,9 @@ class CoarseSearch:
         scores, projections = self._scores(tile)
         room = scores.size * (self.geometry.pool / self.geometry.size) ** 2
         count = p.SPARE_PEAKS + int(p.MOST_PEAKS_PER_OBJECT * room)
-        rank = min(self.space.crest_cells, scores.size - 1)
-        crest = float(np.partition(scores, -1 - rank, axis=None)[-1 - rank]) if rank else math.inf
-        return self.backend.measure.best_peaks(scores, projections, count, tile.columns.start, tile.rows.start, crest)
+        return self.backend.measure.best_peaks(
+            scores, projections, count, tile.columns.start, tile.rows.start, math.inf
+        )
 
     def peaks(self, schedule: Schedule) -> Peaks:
         basis, pool = self.space.basis, self.geometry.pool

@@ -30,8 +30,7 @@ class CoarseSpace(NamedTuple):
     centres: np.ndarray  # (m, k), rows of length 1: they stand for the templates at every position
     tree: TemplateTree
     least_length: float  # of a projection, squared and against the tile's mean, below which the centres are skipped
-    colours: np.ndarray | None  # the object's colour histogram, if it is known
-    crest_cells: int = 0  # the best cells of a tile, which are candidates even if they are not peaks
+    colours: np.ndarray  # the object's colour histogram
 
 
 class _FeatureMaps:
