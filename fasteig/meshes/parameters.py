@@ -33,7 +33,7 @@ AREA_CLEARANCE = 0.3  # from any edge, for the probe of an area that is known on
 CHANCE = 0.3, 0.1  # the response in clutter, without paint and with it
 LENGTH_EXPONENT = 0.3  # how a template's evidence grows with its edges' length
 LEAST_PAINT, LEAST_EDGES = 0.06, 0.1  # mean responses about a tile, below which it is not searched
-PER_TILE = 10  # candidates
+PER_TILE = 6  # candidates
 
 
 class Pass(NamedTuple):
@@ -42,23 +42,29 @@ class Pass(NamedTuple):
     rounds: int
 
 
+class Restart(NamedTuple):
+    rivals: int  # templates that are tried at the position
+    shortlists: tuple[int, ...]
+
+
 # Refinement
 PASSES = Pass(32, 18, 3), Pass(64, 30, 3), Pass(128, 50, 3)
 POLISH = Pass(128, 110, 3)
 FEATURE_FLOOR = 0.05  # below which a feature's square root gives way to a straight line
 WORKING_TAPS = 24  # at which the last pass measures as well
-CANDIDATES = 2400, 400  # poses that enter the first pass, without paint and with it
-SHORTLISTS, RESTART_SHORTLISTS = (100, 20), (24, 6)  # and that enter the others
-PER_POSITION = 0.25  # the fraction of a pass that the poses at one position may take
+CANDIDATES = 2400, 700  # poses that enter the first pass, without paint and with it
+SHORTLISTS = 100, 16  # and that enter the others
+PER_POSITION = 0.1  # the fraction of a pass that the poses at one position may take
 SAME_POSE = 0.06  # radii by which two poses differ, if only the better goes on
 SCALE_SLACK, ANGLE_SLACK = 1.08, 15  # by which a pose may leave the ranges that were given; the second is degrees
 
 # Objects
-PROMISING, RESTARTED = -5.0, 2  # logit; how many of a model's best hypotheses start again from other poses
-CONTENDING = 2.0  # logits behind the best, within which a doubtful one does
-PROGRESS = 0.3  # logits that a restart must gain for another to follow
-RIVALS = 100  # templates that are tried again at such a position
-TILTS, TILT, GROWTH = 6, 16, 1.08  # and so many poses around its own, degrees away; and nearer and further
+PROMISING, RESTARTED = -7.0, 5  # logit; how many of a model's best hypotheses start again from other poses
+CONTENDING = 3.0  # logits behind the best, within which a doubtful one does
+PROGRESS = 0.2  # logits that a restart must gain for another to follow
+BRIEF, THOROUGH = Restart(48, (14, 4)), Restart(120, (30, 10))
+PLAUSIBLE = -2.0  # the log-odds of an object from which its restart is thorough
+TILTS, TILT, GROWTH = 6, 16, 1.08  # neighbours of a pose: so many, degrees away; and nearer and further
 SAME_CENTRE = 0.4  # radii in the image, within which two hypotheses of one model are of one object
 SAME_SURFACE, RIVAL_SUPPORT = 0.12, 0.5  # radii between probes; the fraction that may lie on stronger hypotheses
 ALIKE = 0.3  # to the paint: from which a probe counts as visible

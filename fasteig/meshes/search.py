@@ -125,12 +125,14 @@ class MeshSearch:
 
     def _restart(self, posed: Posed, proposer: Proposer, refiner: PoseRefiner) -> None:
         """From its neighbours and the views that match at its position; then from the neighbours of a better pose."""
-        pose = posed.pose
+        pose, effort = posed.pose, p.THOROUGH if posed.confidence > p.PLAUSIBLE else p.BRIEF
         rivals = proposer.around(self.camera.project(pose[:, 3]), self.camera.matrix[0, 0] / pose[2, 3])
-        starts = np.concatenate([proposer.poses(rivals.take(slice(p.RIVALS))), neighbours_of(pose, refiner.mesh.model)])
-        found = refiner.run(starts, p.RESTART_SHORTLISTS)
+        starts = np.concatenate(
+            [proposer.poses(rivals.take(slice(effort.rivals))), neighbours_of(pose, refiner.mesh.model)]
+        )
+        found = refiner.run(starts, effort.shortlists)
         if len(found.poses) and found.logits.max() > posed.logit + p.PROGRESS:
-            refiner.run(neighbours_of(found.poses[found.logits.argmax()], refiner.mesh.model), p.RESTART_SHORTLISTS)
+            refiner.run(neighbours_of(found.poses[found.logits.argmax()], refiner.mesh.model), effort.shortlists)
 
     def examine(self, frame: Pyramid, schedule: Schedule) -> list[PoseRefiner]:
         """For each mesh, all that each pass found."""
