@@ -44,9 +44,12 @@ def objects_of(refiner: PoseRefiner, least: float = -math.inf) -> Iterator[Posed
         found.logits + logits(refiner.weights.merit.coefficients, found.features),
         np.ones(len(found.poses), bool),
     )
+    # A small feature that is put on the wrong side moves the middle of the mesh's box, but hardly its centroid.
+    centred = found.poses.copy()
+    centred[..., 3] += centred[..., :3] @ refiner.mesh.model.symmetry.pivot
     for row in np.argsort(-found.logits, kind="stable")[: np.count_nonzero(found.logits > least)]:
         if left[row]:
-            same = left & at_same_position(found.poses, found.poses[row])
+            same = left & at_same_position(centred, centred[row])
             rivals, left = np.flatnonzero(same), left & ~same
             yield posed_of(refiner, found, rivals[merits[rivals].argmax()], float(found.logits[row]))
 
