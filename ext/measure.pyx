@@ -106,7 +106,7 @@ def manifold_scores(
 
 
 cdef hot mark_peaks(
-    const float *up, const float *row, const float *down, Py_ssize_t width, float crest, floats_out marks,
+    const float *up, const float *row, const float *down, Py_ssize_t width, floats_out marks,
 ) noexcept nogil:
     # Only four neighbours count, so that a hidden object keeps its peak beside a higher one. Of equal neighbours, the
     # first in reading order is the peak.
@@ -115,11 +115,11 @@ cdef hot mark_peaks(
     for x in range(width):
         before = larger(up[x + 1], row[x])
         after = larger(down[x + 1], row[x + 2])
-        marks[x] = row[x + 1] if (row[x + 1] > before) & (row[x + 1] >= after) | (row[x + 1] > crest) else f(0)
+        marks[x] = row[x + 1] if (row[x + 1] > before) & (row[x + 1] >= after) else f(0)
 
 
-cdef peaks(const float[:, ::1] scores, float crest):
-    # Rows and columns of the positive local maxima, and of all above `crest`, in reading order.
+cdef peaks(const float[:, ::1] scores):
+    # Rows and columns of the positive local maxima, in reading order.
     cdef Py_ssize_t y, x, count = 0, height = scores.shape[0], width = scores.shape[1]
     result = np.empty((2, height * width + 1), np.intp)
     cdef Py_ssize_t[:, ::1] out = result
@@ -129,7 +129,7 @@ cdef peaks(const float[:, ::1] scores, float crest):
             for x in range(width):
                 rows[(y + 1) % 3, x + 1] = larger(scores[y + 1, x], 0) if y + 1 < height else 0
             if y >= 0:
-                mark_peaks(&rows[(y + 2) % 3, 0], &rows[y % 3, 0], &rows[(y + 1) % 3, 0], width, crest, &rows[3, 0])
+                mark_peaks(&rows[(y + 2) % 3, 0], &rows[y % 3, 0], &rows[(y + 1) % 3, 0], width, &rows[3, 0])
                 for x in range(width):
                     out[0, count] = y
                     out[1, count] = x
@@ -173,16 +173,11 @@ def measures(const float[:, ::1] squares, const float[:, ::1] energy, float rho,
     return result
 
 
-def best_peaks(
-    const float[:, ::1] scores, const float[:, :, :] projections, Py_ssize_t count, int left, int top, float crest,
-):
-    """The `count` highest peaks, best first: their scores, their (left + x, top + y), and their projections.
-
-    A positive score above `crest` counts as a peak even beside a higher one.
-    """
+def best_peaks(const float[:, ::1] scores, const float[:, :, :] projections, Py_ssize_t count, int left, int top):
+    """The `count` highest peaks, best first: their scores, their (left + x, top + y), and their projections."""
     if projections.shape[1] != scores.shape[0] or projections.shape[2] != 2 * scores.shape[1]:
         raise ValueError("best_peaks was given arrays that do not fit together")
-    cdef Py_ssize_t[:, :] found = peaks(scores, crest)
+    cdef Py_ssize_t[:, :] found = peaks(scores)
     cdef Py_ssize_t i, k, x, y
     losses = np.empty(found.shape[1], np.float32)
     cdef float[::1] values = losses

@@ -18,6 +18,7 @@ from fasteig.kernels import tuning
 
 cdef enum:
     TAPS = 9
+    UNKNOWNS = 4
     MOST_SWEEPS = 100
 
 cdef enum:  # PROBE_FEATURES of fasteig/kernels/layout.py
@@ -30,6 +31,13 @@ cdef struct Fitting:
 
 cdef struct Matching:
     float half_step, least_contrast, loose_slip, close_slip, loose_level, close_level, loose_hue, close_hue
+
+cdef struct Laid:
+    # The probes in the picture: their arms from the centre, and their normals.
+    float x[PROBES]
+    float y[PROBES]
+    float normal_x[PROBES]
+    float normal_y[PROBES]
 
 cdef Fitting FIT = dict(vars(tuning.Refine))
 cdef Matching MATCH = dict(vars(tuning.Probes))
@@ -136,31 +144,27 @@ cdef hot measure_sides(Picture picture, const Laid *laid, float x, float y, floa
         found[OUTER * PROBES + i] = side[i]
 
 
-cdef void find_edges(
-    Picture picture, const float *probes, const Laid *laid, float x, float y, float *found,
-) noexcept nogil:
-    measure(picture, probes, laid, x, y, found)
-
-
 cdef hot residuals(
-    const float *found, const float *jacobian, int unknowns, const double *change, floats_out out,
+    const float *found, const float *jacobian, const double *change, floats_out out,
 ) noexcept nogil:
     cdef int i, j
     for i in range(PROBES):
         out[i] = found[OFFSET * PROBES + i]
-    for j in range(unknowns):
+    for j in range(UNKNOWNS):
         for i in range(PROBES):
             out[i] -= <float>change[j] * jacobian[j * PROBES + i]
 
 
 cdef bint is_last_round(
-    Picture picture, const Laid *laid, float x, float y, const float *jacobian, int unknowns, const double *change,
+    Picture picture, const Laid *laid, float x, float y, const float *jacobian, const double *change,
     bint last, float *found,
 ) noexcept nogil:
+    # If it is the `last`, or `change` is small, this completes `found` for the state after the change. The edges stay
+    # where they were found, so they need not be sought again.
     cdef float rest[PROBES]
     cdef float squares = 0
     cdef int i
-    residuals(found, jacobian, unknowns, change, rest)
+    residuals(found, jacobian, change, rest)
     for i in range(PROBES):
         squares += (rest[i] - found[OFFSET * PROBES + i]) * (rest[i] - found[OFFSET * PROBES + i])
     if not last and squares >= PROBES * FIT.settled * FIT.settled:
@@ -182,7 +186,7 @@ cdef hot similarity_jacobian(const Laid *laid, floats_out rows) noexcept nogil:
 
 
 cdef hot weigh_and_sum(
-    const float *probes, const float *found, const float *jacobian, int unknowns, const float *rest, float sigma,
+    const float *probes, const float *found, const float *jacobian, const float *rest, float sigma,
     double *system,
 ) noexcept nogil:
     cdef float weights[PROBES]
@@ -202,23 +206,24 @@ cdef hot weigh_and_sum(
             total += weights[i]
         for i in range(j * PER_LEAF, (j + 1) * PER_LEAF):
             weights[i] *= total * f(1.0 / PER_LEAF)
-    for j in range(unknowns):
-        for k in range(j, unknowns + 1):
-            total, other = 0, jacobian + k * PROBES if k < unknowns else found + OFFSET * PROBES
+    for j in range(UNKNOWNS):
+        for k in range(j, UNKNOWNS + 1):
+            total, other = 0, jacobian + k * PROBES if k < UNKNOWNS else found + OFFSET * PROBES
             for i in range(PROBES):
                 total += weights[i] * jacobian[j * PROBES + i] * other[i]
-            system[(unknowns + 1) * j + k] = total
-            if k < unknowns:
-                system[(unknowns + 1) * k + j] = total
+            system[(UNKNOWNS + 1) * j + k] = total
+            if k < UNKNOWNS:
+                system[(UNKNOWNS + 1) * k + j] = total
 
 
 cdef void normal_equations(
-    const float *probes, const float *found, const float *jacobian, int unknowns, const double *change, float sigma,
+    const float *probes, const float *found, const float *jacobian, const double *change, float sigma,
     double *system,
 ) noexcept nogil:
+    # Reweighted for the residuals after `change`. `system` has a row for each unknown, with the right-hand side last.
     cdef float rest[PROBES]
-    residuals(found, jacobian, unknowns, change, rest)
-    weigh_and_sum(probes, found, jacobian, unknowns, rest, sigma, system)
+    residuals(found, jacobian, change, rest)
+    weigh_and_sum(probes, found, jacobian, rest, sigma, system)
 
 
 cdef void solve(const double *system, const double *low, const double *high, double *change) noexcept nogil:
@@ -259,9 +264,9 @@ cdef void refine_state(
         change[:] = [0, 0, 0, 0]
         similarity_jacobian(&laid, jacobian)
         for j in range(3 if rounds else 0):
-            normal_equations(probes, found, jacobian, 4, change, sigma * (2 - f(0.5) * j), system)
+            normal_equations(probes, found, jacobian, change, sigma * (2 - f(0.5) * j), system)
             solve(system, low, high, change)
-        last = is_last_round(picture, &laid, state[0], state[1], jacobian, 4, change, done >= rounds, found)
+        last = is_last_round(picture, &laid, state[0], state[1], jacobian, change, done >= rounds, found)
         state[0] += change[0]
         state[1] += change[1]
         state[2] *= 1 + change[2]

@@ -159,7 +159,7 @@ def test_manifold_and_peaks(shape):
     assert_allclose(lengths, plain, rtol=1e-5)
     scores, plain = both("measure", "manifold_scores", projections, lengths, 3.0, manifold)
     assert_allclose(scores, plain, atol=1e-4)
-    for fast, plain in zip(*both("measure", "best_peaks", scores.round(), projections, 9, 4, 7, 3)):
+    for fast, plain in zip(*both("measure", "best_peaks", scores.round(), projections, 9, 4, 7)):
         assert_array_equal(fast, plain)
 
 
@@ -179,7 +179,7 @@ def test_nearest_templates(size, visits):
 def test_peaks_with_ties(shape, levels):
     scores = np.random.default_rng(6).integers(0, levels + 1, shape).astype(np.float32) - (levels > 1)
     projections = np.zeros((1, shape[0], 2 * shape[1]), np.float32)
-    for fast, plain in zip(*both("measure", "best_peaks", scores, projections, 10**6, 0, 0, np.inf)):
+    for fast, plain in zip(*both("measure", "best_peaks", scores, projections, 10**6, 0, 0)):
         assert_array_equal(fast, plain)
 
 

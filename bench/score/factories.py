@@ -1,4 +1,4 @@
-"""Jobs as factories have them: boards of parts that are alike but not equal, backlit parts in a heap, and fast belts."""
+"""Jobs as factories have them: boards of parts that are alike but unequal, backlit parts in a heap, and fast belts."""
 
 import math
 from collections.abc import Iterator

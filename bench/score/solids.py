@@ -88,7 +88,7 @@ def _views(vessel: Vessel, name: str, lamp: np.ndarray, tilt: float, colour: boo
 
 
 def vessels(root: Path, fold: int, rng: np.random.Generator) -> Iterator[Job]:
-    """Each among the others, under the lamp that it was learnt under or a moved one, and from a slightly other height."""
+    """Each among the others: as it was learnt, or under a moved lamp and from a slightly other height."""
     colour = bool(rng.random() < 0.5)
     rooms, lamp = rooms_of(root, colour)[fold::FOLDS], rng.uniform((-0.35, -0.4, 0.35), (0.35, 0, 0.7))
     solids = {f"vessel{number}": _vessel(rng) for number in range(8)}

@@ -63,7 +63,6 @@ VISITED_TEMPLATES, VISITED_PER_CHOICE = 200, 40  # the nearest clusters are open
 AMPLE_ENERGY = 0.93  # fewer eigenimages do if they hold this fraction
 EXPLAINED_ENERGY = 0.75  # rotated templates get more eigenimages, until these hold this fraction
 COLOUR_WEIGHT = 0.08, 0.24  # in grey, where it says less, and in colour
-FLATNESS_GAIN = 2  # of the plane that takes its place for an object of any paint
 SILHOUETTE_CONTRAST = 0.3  # of white
 EDGE_SHARPENING, AREA_SHARPENING = (0.85, 1), (2, 0.7)  # sigma in cells, and amount, of the unsharp masks
 HISTOGRAM_BLUR = 1.1, 0.9  # bins of brightness, and of chroma

@@ -118,7 +118,7 @@ def _guesses(band: Band, candidates: Candidates, frame_light: np.ndarray) -> Ite
     """Unrefined, each with its logit for a score."""
     for (number, *state), context, logit in zip(candidates.starts.tolist(), candidates.contexts, candidates.logits):
         appearance, space = band.appearances[view := int(number)], band.model.pose_space
-        pose = space and space.blend(appearance.pair[0], appearance.pair[1:], [0.5])
+        pose = space.blend(appearance.pair[0], appearance.pair[1:], [0.5]) if space else None
         record = Record(band, view, context, frame_light, -math.inf)
         yield Match(appearance, placement_of(state, band.geometry), float(logit), pose, 1.0, record)
 

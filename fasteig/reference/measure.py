@@ -18,17 +18,17 @@ def manifold_scores(projections: np.ndarray, lengths: np.ndarray, least: float, 
     return scores
 
 
-def _peaks(scores: np.ndarray, crest: float) -> np.ndarray:
+def _peaks(scores: np.ndarray) -> np.ndarray:
     padded = np.pad(scores, 1)
     before, after = np.maximum(padded[:-2, 1:-1], padded[1:-1, :-2]), np.maximum(padded[2:, 1:-1], padded[1:-1, 2:])
     highest = (scores > np.maximum(before, 0)) & (scores >= after)
-    return np.array(np.nonzero(highest | (scores > max(crest, 0))))
+    return np.array(np.nonzero(highest))
 
 
 def best_peaks(
-    scores: np.ndarray, projections: np.ndarray, count: int, left: int, top: int, crest: float
+    scores: np.ndarray, projections: np.ndarray, count: int, left: int, top: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    found = _peaks(scores, crest)
+    found = _peaks(scores)
     y, x = found[:, np.argsort(-scores[*found], kind="stable")[:count]]
     return scores[y, x], np.column_stack([x + left, y + top]).astype(np.int32), _coefficients(projections)[y, x]
 

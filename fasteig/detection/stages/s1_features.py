@@ -72,14 +72,6 @@ class Features:
             self._bins[key] = self.backend.features.colour_bins(self.exposed.packed(key[0]), colour)
         return self._bins[key]
 
-    def flatness(self, level: int, pool: int) -> np.ndarray:
-        """For each coarse cell, how much freer of edges it is than most: all that is known of a paint that is not."""
-        codes, (_, rows, columns) = self.edges(level, pool)[0], self.edges(level, pool)[1].shape
-        strengths = np.pad(codes & 3, ((0, rows * pool - len(codes)), (0, columns * pool - codes.shape[1])), "edge")
-        strengths = strengths.reshape(rows, pool, -1).sum(axis=1, dtype=np.uint8)
-        pooled = np.sum([strengths[:, n::pool] for n in range(pool)], axis=0, dtype=np.float32)
-        return (pooled.mean() - pooled) * np.float32(p.FLATNESS_GAIN / (3 * pool**2))
-
     def spectrum(self, level: int, pool: int, tile: Tile, likelihood: np.ndarray) -> np.ndarray:
         """One tile's spectra of the harmonics, shared between models where it is the only tile, and of `likelihood`."""
         pooled, key = self.edges(level, pool)[1], (level, pool, tile.shape, tile.top, tile.left)

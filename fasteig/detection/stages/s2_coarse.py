@@ -1,6 +1,5 @@
 """Slide the eigenimages over the frame, and take the peaks of the best score on the manifold."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -57,9 +56,7 @@ class CoarseSearch:
         scores, projections = self._scores(tile)
         room = scores.size * (self.geometry.pool / self.geometry.size) ** 2
         count = p.SPARE_PEAKS + int(p.MOST_PEAKS_PER_OBJECT * room)
-        return self.backend.measure.best_peaks(
-            scores, projections, count, tile.columns.start, tile.rows.start, math.inf
-        )
+        return self.backend.measure.best_peaks(scores, projections, count, tile.columns.start, tile.rows.start)
 
     def peaks(self, schedule: Schedule) -> Peaks:
         basis, pool = self.space.basis, self.geometry.pool

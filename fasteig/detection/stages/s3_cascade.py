@@ -31,20 +31,6 @@ class Candidates(NamedTuple):
         return Candidates(self.starts[rows], self.contexts[rows], self.logits[rows])
 
 
-class Breadth(NamedTuple):
-    """How much the cascade tries."""
-
-    peaks: float = p.PEAKS_PER_OBJECT
-    first_templates: int = p.FIRST_TEMPLATES
-    later_templates: int = p.LATER_TEMPLATES
-    descents: int = p.LATER_DESCENTS
-    climbs: int = p.CLIMBS
-    visits: int = p.VISITED_TEMPLATES
-
-
-USUAL_BREADTH = Breadth()
-
-
 class Matcher:
     """A band's quadtrees on one frame. `visits` counts the templates and the nodes of each call."""
 
@@ -94,20 +80,13 @@ class Cascade:
     """The candidates of one band in one frame, the most promising first. `effort` below 1 shortens the lists."""
 
     def __init__(
-        self,
-        band: Band,
-        features: Features,
-        peaks: Peaks,
-        weights: Weights,
-        effort: float,
-        schedule: Schedule,
-        breadth: Breadth = USUAL_BREADTH,
+        self, band: Band, features: Features, peaks: Peaks, weights: Weights, effort: float, schedule: Schedule
     ) -> None:
         self.band, self.peaks, self.weights, self.schedule = band, peaks, weights, schedule
-        self.match, self._backend, self._breadth = Matcher(band, features), features.backend, breadth
+        self.match, self._backend = Matcher(band, features), features.backend
         room = features.frame.height * features.frame.width / (band.geometry.size * 2**band.geometry.level) ** 2
         room = min(room, p.VAST_ROOM * (room / p.VAST_ROOM) ** p.ROOM_EXPONENT)
-        self.batch = max(p.FEWEST_PEAKS, int(breadth.peaks * room * effort))
+        self.batch = max(p.FEWEST_PEAKS, int(p.PEAKS_PER_OBJECT * room * effort))
         self.shortlist = max(2, round(p.SHORTLIST * effort * min(p.LEAST_EFFORT + room / p.FULL_EFFORT_ROOM, 1)))
         self._sample = max(p.FEWEST_PEAKS, int(room))
         self._offsets = np.zeros(len(CONTEXT_FEATURES), np.float32)
@@ -130,11 +109,11 @@ class Cascade:
         return self._backend.hypotheses.judge_candidates(network.coefficients, matches, scores, self._offsets, FLOOR)
 
     def choices(self, peaks: Chosen, count: int) -> np.ndarray:
-        visits = self._breadth.visits + p.VISITED_PER_CHOICE * count
+        visits = p.VISITED_TEMPLATES + p.VISITED_PER_CHOICE * count
         return self._backend.clusters.nearest_templates(self.peaks.points[peaks], self.band.coarse.tree, count, visits)
 
     def _first_look(self, peaks: Chosen) -> np.ndarray:
-        choices = self.choices(peaks, self._breadth.first_templates)
+        choices = self.choices(peaks, p.FIRST_TEMPLATES)
         return self.match.first_look(self.peaks.positions[peaks], choices, self.peaks.scores[peaks])
 
     def _first_looks(self, start: int, stop: int) -> np.ndarray:
@@ -169,21 +148,21 @@ class Cascade:
     def leftovers(self, count: int) -> Candidates:
         """The best `count` of the waiting, as the first look saw them."""
         peaks = np.array([self.waiting.pop()[1] for _ in range(min(count, len(self.waiting)))], np.intp)
-        choices = self.choices(peaks, self._breadth.first_templates)
+        choices = self.choices(peaks, p.FIRST_TEMPLATES)
         found = self.match(self.peaks.positions.take(peaks, 0), choices, choices.shape[1], 0)[1]
         contexts, logits = self.judge(self.weights.first_look, self.first_looks[peaks], peaks)
         return Candidates(self.band.lattice.starts(found), contexts, logits)
 
-    def take(self, count: int, gated: bool = True) -> Candidates | None:
-        """Give the best `count` of the waiting a second look; those that pass both gates, or all, if there are any."""
-        gate, peaks = self.weights.first_look.gate if gated else -math.inf, list[int]()
+    def take(self, count: int) -> Candidates | None:
+        """Give the best `count` of the waiting a second look; those that pass both gates, if there are any."""
+        gate, peaks = self.weights.first_look.gate, list[int]()
         while len(peaks) < count and self.best_waiting > gate:
             peaks.append(self.waiting.pop()[1])
         if not peaks:
             return None
         matches, best = self._second_look(chosen := np.array(peaks))
         contexts, logits = self.judge(self.weights.second_look, matches, chosen)
-        gate, order, passed = self.weights.second_look.gate if gated else -math.inf, list[int](), 0
+        gate, order, passed = self.weights.second_look.gate, list[int](), 0
         for logit, match, key, n in sorted(
             zip(logits.tolist(), matches.tolist(), map(tuple, best.tolist()), range(len(peaks))), reverse=True
         ):
@@ -198,10 +177,9 @@ class Cascade:
         return candidates.part(slice(passed)) if passed else None
 
     def _second_look(self, peaks: np.ndarray) -> tuple[np.ndarray, ...]:
-        _, _, templates, descents, climbs, _ = self._breadth
-        positions, choices = self.peaks.positions.take(peaks, 0), self.choices(peaks, templates)
+        positions, choices = self.peaks.positions.take(peaks, 0), self.choices(peaks, p.LATER_TEMPLATES)
         if self.band.geometry.radius <= p.LONG_RADIUS:
-            return self.match(positions, choices, descents, climbs)
+            return self.match(positions, choices, p.LATER_DESCENTS, p.CLIMBS)
         # The ends of a long object miss unless the row is just right.
         choices = np.where(choices[..., None] < 0, -1, self.band.lattice.neighbours(np.maximum(choices, 0)))
-        return self.match.slid(self.match(positions, choices.reshape(len(peaks), -1), templates, climbs)[1])
+        return self.match.slid(self.match(positions, choices.reshape(len(peaks), -1), p.LATER_TEMPLATES, p.CLIMBS)[1])

@@ -63,7 +63,7 @@ def build_band(model: ObjectModel, geometry: Geometry, colour: bool, style: Styl
     shown = negative_of(model) if style.negative else model
     shown = kind_of(shown) if style.similar else shown
     stack = stacked(shown, geometry.zoom, colour, backend)
-    probes, quadrants, leaves = probes_of(stack, style.outline_preference, backend)
+    probes, quadrants, leaves = probes_of(stack, backend)
     if not probes[:, rows.WEIGHT].any():
         raise ValueError(
             f"the model {model.name!r} shows no edges at {geometry.nominal:.2g} times its size; "
@@ -72,7 +72,7 @@ def build_band(model: ObjectModel, geometry: Geometry, colour: bool, style: Styl
     graph, links = graph_of(stack)
     lattice = Lattice(*steps_of(geometry), geometry.full_turn, links)
     quadtrees = Quadtrees(quadrants, leaves, _reach(model, geometry, lattice.angles))
-    coarse = coarse_space(stack, lattice, quadtrees.reach, geometry.pool, style, backend)
+    coarse = coarse_space(stack, lattice, quadtrees.reach, geometry.pool, style.effort, backend)
     working, detailed = renditions_of(shown, stack, probes, geometry, backend)
     flows = [None] * len(model) + list(stack.flows)
     appearances = [

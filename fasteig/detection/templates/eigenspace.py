@@ -17,7 +17,6 @@ from fasteig.subspace.pca import leading_directions
 from fasteig.subspace.projections import SlidingBasis
 
 from .clusters import centres_of, tree_of
-from .variants import Style
 from .views import ViewStack, silhouette
 
 PLANES = 5
@@ -36,8 +35,7 @@ class CoarseSpace(NamedTuple):
 class _FeatureMaps:
     """The features of a model's own views, made once at half the working size, from which templates are resampled."""
 
-    def __init__(self, stack: ViewStack, reach: tuple[int, int], pool: int, style: Style, backend: Backend) -> None:
-        self.style = style
+    def __init__(self, stack: ViewStack, reach: tuple[int, int], pool: int, backend: Backend) -> None:
         self.pool, self.colour, self.count = pool, stack.colour, len(stack.pairs) - len(stack.flows)
         self.width, self.height = (2 * int(np.ceil(side / pool + 0.5)) + 1 for side in reach)
         self.shape = rows, columns = [side // 4 * 2 + 3 for side in stack.packed.shape[1:]]
@@ -72,7 +70,7 @@ class _FeatureMaps:
             result += maps[at + step] * weights.astype(np.float32)[..., None, None]
         edges, area = (
             _sharpened(result[..., :4, :], *p.EDGE_SHARPENING),
-            _sharpened(result[..., 4:, :], *self.style.area_sharpening),
+            _sharpened(result[..., 4:, :], *p.AREA_SHARPENING),
         )
         for plane in (0, 2):  # a harmonic's phase turns with the view
             phase = np.angle(poses).astype(np.float32)[:, None, None, None] * (plane + 2)
@@ -93,12 +91,12 @@ class _FeatureMaps:
 
 
 def coarse_space(
-    stack: ViewStack, lattice: Lattice, reach: tuple[int, int], pool: int, style: Style, backend: Backend
+    stack: ViewStack, lattice: Lattice, reach: tuple[int, int], pool: int, effort: float, backend: Backend
 ) -> CoarseSpace:
-    """`reach` bounds all the templates."""
-    fewest, most = round(p.EIGENIMAGES * style.effort / 2) * 2, round(p.MOST_EIGENIMAGES * style.effort / 2) * 2
+    """`reach` bounds all the templates, and `effort` is a factor on the number of eigenimages."""
+    fewest, most = round(p.EIGENIMAGES * effort / 2) * 2, round(p.MOST_EIGENIMAGES * effort / 2) * 2
     maps, poses = (
-        _FeatureMaps(stack, reach, pool, style, backend),
+        _FeatureMaps(stack, reach, pool, backend),
         np.outer(lattice.sizes[::2], np.exp(-1j * lattice.angles[::2])).ravel(),
     )
     sample = maps.sample(poses)

@@ -42,9 +42,9 @@ class Geometry(NamedTuple):
         return (-math.inf, math.inf) if self.full_turn else self.angles
 
 
-def geometries_of(model: ObjectModel, scales: Range, angles: Range, widest: float = p.WIDEST_BAND) -> list[Geometry]:
+def geometries_of(model: ObjectModel, scales: Range, angles: Range) -> list[Geometry]:
     """Split a range of scales evenly into bands."""
-    count = max(1, math.ceil(math.log(scales[1] / scales[0]) / math.log(widest)))
+    count = max(1, math.ceil(math.log(scales[1] / scales[0]) / math.log(p.WIDEST_BAND)))
     limits = [scales[0], *np.geomspace(*scales, count + 1)[1:-1].tolist(), scales[1]]
     size, radius = typical_size(model), max(float(np.hypot(*outline.T).max()) for outline in model.outlines) + 0.5
     longest = model.sizes.max() / (p.LONGEST_ROTATING_SIDE if angles[1] > angles[0] else p.LONGEST_SIDE)

@@ -13,12 +13,12 @@ from fasteig.kernels.records import Nodes
 from .views import ViewStack, eroded, silhouette
 
 
-def probes_of(stack: ViewStack, outline_preference: float, backend: Backend) -> tuple[np.ndarray, Nodes, Nodes]:
+def probes_of(stack: ViewStack, backend: Backend) -> tuple[np.ndarray, Nodes, Nodes]:
     """Edge probes (n, EDGE_ROWS, PROBES) about each view's centre, then the quadrants and the leaves of its quadtree.
 
     The first are calibrated, for the refinement; those of the nodes lie on their own pixels.
     """
-    on_pixels = _edge_probes(stack, outline_preference)
+    on_pixels = _edge_probes(stack)
     edges = calibrated(on_pixels, stack.packed, backend)
     positions = edges[:, rows.X] + 1j * edges[:, rows.Y] + np.complex64(complex(*stack.middle))
     normals = edges[:, rows.NORMAL_X] + 1j * edges[:, rows.NORMAL_Y]
@@ -83,7 +83,7 @@ def calibrated(edges: np.ndarray, pictures: np.ndarray, backend: Backend, least_
     return edges
 
 
-def _edge_probes(stack: ViewStack, outline_preference: float) -> np.ndarray:
+def _edge_probes(stack: ViewStack) -> np.ndarray:
     inner = eroded(is_fully_valid(stack.packed))
     slopes = np.where(inner, stack.slopes, stack.outline * np.float32(p.OUTLINE_CONTRAST))
     strength = np.abs(slopes)
@@ -91,7 +91,7 @@ def _edge_probes(stack: ViewStack, outline_preference: float) -> np.ndarray:
     ridges = _ridges(stack.slopes, inner, p.LEAST_RIDGE) | _ridges(stack.outline, ~inner, p.LEAST_OUTLINE_RIDGE)
     density = np.full(ridges.shape, 1e-12, np.float32)
     density[ridges] = (
-        np.where(inner[ridges], 1, outline_preference) / (1 + (p.FAINT_SLOPE / strength[ridges]) ** 2) ** 2
+        np.where(inner[ridges], 1, p.OUTLINE_PREFERENCE) / (1 + (p.FAINT_SLOPE / strength[ridges]) ** 2) ** 2
     )
     density[ridges] *= _rarities(slopes[ridges], density[ridges], np.nonzero(ridges)[0], len(ridges))
     positions = _in_leaves(_sample_evenly(density, PROBES))

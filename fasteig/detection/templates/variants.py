@@ -17,8 +17,6 @@ class Style(NamedTuple):
     negative: bool = False  # its contrast is reversed
     similar: bool = False  # its fine markings are dropped
     effort: float = 1.0  # a factor on the number of eigenimages
-    outline_preference: float = p.OUTLINE_PREFERENCE
-    area_sharpening: tuple[float, float] = p.AREA_SHARPENING
 
 
 def negative_of(model: ObjectModel) -> ObjectModel:
