@@ -5,6 +5,7 @@ import numpy as np
 from common cimport (
     Picture, bytes_out, channel, clamp, f, fabsf, floats_out, hidden_one, hot, larger, shorts_out, smaller, sqrtf,
 )
+from libc.math cimport INFINITY, log
 from libc.stdint cimport int16_t, uint8_t, uint32_t
 from libc.string cimport memcpy, memset
 
@@ -21,7 +22,7 @@ cdef enum:
 
 cdef struct Tuning:
     float faint_edge, fair_edge, strong_edge, half_saturation, chroma_bins_per_unit, neutral_bin, chance_likelihood
-    float dark_level, light_samples, light_floor, black_quantile, white_quantile
+    float dark_level, light_samples, light_floor, black_quantile, white_quantile, focus_floor
 
 cdef Tuning TUNING = dict(vars(tuning.Features))
 
@@ -277,6 +278,32 @@ cdef int quantile(const int *counts, float rank) noexcept nogil:
         if total > rank:
             break
     return level
+
+
+def frame_focus(const uint32_t[:, ::1] packed):
+    """How sharp a picture is in its most blurred direction, from an even sample of its green.
+
+    It is the logarithm of the energy of second differences over that of differences across four pixels.
+    """
+    cdef int y, x, k, width = packed.shape[1], step = <int>sqrtf(packed.shape[0] * width / TUNING.light_samples) + 1
+    cdef Py_ssize_t ways[4]
+    cdef float fine[4]
+    cdef float coarse[4]
+    cdef float bend, slope, least = INFINITY
+    cdef const uint32_t *at
+    ways[:] = [1, width, width + 1, width - 1]
+    for k in range(4):
+        fine[k] = coarse[k] = TUNING.focus_floor
+    for y in range((packed.shape[0] - 5 + step) // step):
+        for x in range((width - 5 + step) // step):
+            at = &packed[2 + y * step, 2 + x * step]
+            for k in range(4):
+                bend = channel(at[-ways[k]], 1) - 2 * channel(at[0], 1) + channel(at[ways[k]], 1)
+                slope = channel(at[2 * ways[k]], 1) - channel(at[-2 * ways[k]], 1)
+                fine[k], coarse[k] = fine[k] + bend * bend, coarse[k] + slope * slope
+    for k in range(4):
+        least = smaller(least, fine[k] / coarse[k])
+    return log(least)
 
 
 def frame_light(const uint32_t[:, ::1] packed):

@@ -81,11 +81,11 @@ def logit(const float[::1] network, const float[::1] features):
 def judge_candidates(
     const float[::1] network, const float[::1] matches, const float[::1] peaks, const float[::1] offsets, float floor,
 ):
-    """Candidates' contexts (n, 8) and logits: three logarithms of each match, three of its peak, plus `offsets`."""
-    checked_network(network, 8)
-    if peaks.shape[0] != matches.shape[0] or offsets.shape[0] != 8:
+    """Candidates' contexts and logits: three logarithms of each match, three of its peak and three zeros, plus `offsets`."""
+    checked_network(network, CONTEXT)
+    if peaks.shape[0] != matches.shape[0] or offsets.shape[0] != CONTEXT:
         raise ValueError("judge_candidates was given arrays that do not fit together")
-    result = np.empty((matches.shape[0], 8), np.float32), np.empty(matches.shape[0], np.float32)
+    result = np.empty((matches.shape[0], CONTEXT), np.float32), np.empty(matches.shape[0], np.float32)
     cdef float[:, ::1] contexts = result[0]
     cdef float[::1] logits = result[1]
     cdef float logarithms[3]
@@ -93,7 +93,7 @@ def judge_candidates(
     with nogil:
         for n in range(matches.shape[0]):
             logarithms[:] = [log(larger(matches[n], 0) + floor), log(peaks[n]), 0]
-            for j in range(8):
+            for j in range(CONTEXT):
                 contexts[n, j] = logarithms[j // 3] + offsets[j]
             logits[n] = logit_of(&network[0], &contexts[n, 0])
     return result
@@ -174,7 +174,7 @@ cdef void examine_into(
     cdef Py_ssize_t k
     row[VIEW] = view
     memcpy(row + FIT, state, 4 * sizeof(double))
-    memcpy(features + APPEARANCE, context, (WORKING - APPEARANCE) * sizeof(float))
+    memcpy(features + APPEARANCE, context, CONTEXT * sizeof(float))
     memset(features + WORKING, 0, (FINAL - WORKING) * sizeof(float))
     examine_view(e, view, rounds, <Fit *>(row + FIT), features, rows.supports + n * rows.area)
     memcpy(row + DETAIL_FIT, row + FIT, sizeof(Fit))
@@ -192,7 +192,7 @@ def examine(
     """
     cdef Examiner e = examiner_of(&bound.band, frame, frame_light, networks)
     cdef Py_ssize_t n, count = starts.shape[0]
-    cdef bint fits = starts.shape[1] == 5 and contexts.shape[0] == count and contexts.shape[1] == WORKING - APPEARANCE
+    cdef bint fits = starts.shape[1] == 5 and contexts.shape[0] == count and contexts.shape[1] == CONTEXT
     for n in range(count * fits):
         fits &= 0 <= starts[n, 0] < e.band.views
     if not fits:

@@ -219,3 +219,16 @@ def test_normal_equations(size, count, dtype):
 def test_kernels_refuse_arrays_that_do_not_fit(call):
     with pytest.raises(ValueError, match=r"fit together|needs|must be"):
         call(np.zeros((3, 5), np.uint32), np.zeros((3, 5), np.float32))
+
+
+@shapes
+def test_frame_focus(shape):
+    packed = np.random.default_rng(7).integers(0, 2**32, shape, np.uint32)
+    assert_allclose(*both("features", "frame_focus", packed), atol=1e-4)
+
+
+def test_focus_falls_with_blur_in_any_one_direction():
+    sharp = np.random.default_rng(8).integers(0, 256, (30, 40)).repeat(6, 0).repeat(6, 1)
+    blurred = [ndi.convolve(sharp, line / 7) for line in (np.ones((1, 7)), np.ones((7, 1)), np.eye(7))]
+    focus, *others = (FAST.features.frame_focus(each.astype(np.uint32) * 0x010101) for each in (sharp, *blurred))
+    assert max(others) < focus - 1

@@ -106,7 +106,7 @@ def assert_tables_agree(fast, plain):
 @pytest.mark.parametrize("rounds", [0, 2])
 def test_examine(case, search, rounds):
     (_, _, view, places), (call, _, _, given) = case, search
-    starts, contexts = np.array([(view, *place) for place in places]), np.ones((len(places), 8), np.float32)
+    starts, contexts = np.array([(view, *place) for place in places]), np.ones((len(places), 9), np.float32)
     assert_tables_agree(*call("hypotheses", "examine", *given, starts, contexts, rounds))
 
 
@@ -114,7 +114,7 @@ def test_examine(case, search, rounds):
 def test_verify(case, search, effort):
     (_, _, view, places), (call, _, codes, given) = case, search
     starts = np.array([((view + 1) % 36, *places[0]), ((view + 15) % 36, *places[0]), (view, 4.2, 230.1, 1.1, 0.6)])
-    table = call("hypotheses", "examine", *given, starts, np.zeros((3, 8), np.float32), 2)[0]
+    table = call("hypotheses", "examine", *given, starts, np.zeros((3, 9), np.float32), 2)[0]
     fast, plain = call("viewpoint", "verify", *given, codes, table, [2, 0, 1], effort)
     assert_tables_agree(fast, plain)
     assert (fast.fits[1, layout.VIEW] == starts[0, 0]) == (effort == layout.STAY)
@@ -170,7 +170,7 @@ def test_duel(shape, colour, plain):
 
 def test_networks():
     rng, weights = np.random.default_rng(0), shipped_weights("same")
-    matches, peaks, offsets = (rng.random(count, np.float32) + np.float32(0.01) for count in (40, 40, 8))
+    matches, peaks, offsets = (rng.random(count, np.float32) + np.float32(0.01) for count in (40, 40, 9))
     for pair in zip(
         *both("hypotheses", "judge_candidates", weights.first_look.coefficients, matches, peaks, offsets, 0.01)
     ):

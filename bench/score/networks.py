@@ -48,7 +48,7 @@ DESIGNS = {
     "first_look": Design((12,), 2, 2e-3, 8, 0.2),
     "second_look": Design((12,), 1, 1e-5, 8),
     "working": Design((32,), 2, 1e-4, 20, 0.25),
-    "final": Design((96, 32), 2, 1e-4, 60, 0.3),
+    "final": Design((96, 32), 2, 1e-4, 80, 0.35),
 }
 # Others of a kind have a twentieth of the examples, which wide networks would learn by heart.
 SIMILAR_DESIGNS = DESIGNS | {"working": Design((16,), 2, 4e-4, 15, 0.25), "final": Design((24, 12), 6, 7e-4, 40, 0.27)}

@@ -6,7 +6,8 @@ from fasteig.kernels.templates cimport Band, Rendition
 
 cdef enum:  # as in layout.py: the numbers of features, and the columns of a table
     APPEARANCE = 68
-    WORKING = APPEARANCE + 8
+    CONTEXT = 9
+    WORKING = APPEARANCE + CONTEXT
     FINAL = WORKING + APPEARANCE + 7
     VIEW = 0
     FIT = 1

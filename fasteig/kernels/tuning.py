@@ -13,6 +13,7 @@ class Features:
     chance_likelihood = 0.3  # the colour likelihood that counts for nothing
     light_samples = 1200  # pixels from which a frame's light is judged
     light_floor = 4  # levels added to a frame's white and mean, which hold the cast of a flat one
+    focus_floor = 2000  # energy added to both sides of the ratio, so that a flat frame counts as sharp
     black_quantile, white_quantile = 0.01, 0.97
 
 

@@ -42,6 +42,16 @@ def colour_bins(packed: np.ndarray, colour: bool) -> tuple[np.ndarray, np.ndarra
     return bins.astype(np.int16), (np.bincount(counted, minlength=np.prod(HISTOGRAM)) / len(counted)).astype(np.float32)
 
 
+def frame_focus(packed: np.ndarray) -> float:
+    green, step = channels(packed)[1], int(np.sqrt(packed.size / K.light_samples)) + 1
+    y, x = np.meshgrid(*(np.arange(2, side - 2, step) for side in packed.shape))
+    ratios = []
+    for down, across in ((0, 1), (1, 0), (1, 1), (1, -1)):
+        a, b, c, d, e = (green[y + n * down, x + n * across] for n in range(-2, 3))
+        ratios.append((((b - 2 * c + d) ** 2).sum() + K.focus_floor) / (((e - a) ** 2).sum() + K.focus_floor))
+    return float(np.log(min(ratios)))
+
+
 def frame_light(packed: np.ndarray) -> np.ndarray:
     step = int(np.sqrt(packed.size / K.light_samples)) + 1
     colours = np.sort(channels(packed[::step, ::step])[:3].reshape(3, -1))

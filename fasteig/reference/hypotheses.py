@@ -29,7 +29,7 @@ def judge_candidates(
     network: np.ndarray, matches: np.ndarray, peaks: np.ndarray, offsets: np.ndarray, floor: float
 ) -> tuple[np.ndarray, np.ndarray]:
     logarithms = np.log([np.maximum(matches, 0) + floor, peaks, np.ones(len(peaks))])
-    contexts = (logarithms.T.repeat((3, 3, 2), axis=1) + offsets).astype(np.float32)
+    contexts = (logarithms.T.repeat(3, axis=1) + offsets).astype(np.float32)
     return contexts, logits(network, contexts)
 
 

@@ -28,6 +28,7 @@ class Features:
         self.frame, self.backend, self._light_level = frame, frame.backend, light_level
         self._edges: dict[tuple[int, int], tuple[np.ndarray, np.ndarray]] = {}
         self._bins: dict[tuple[int, bool], tuple[np.ndarray, np.ndarray]] = {}
+        self._focus: dict[int, float] = {}
         self._spectra: dict[tuple[object, ...], np.ndarray] = {}
 
     @cached_property
@@ -45,6 +46,11 @@ class Features:
         brightest = max(len(counts) - 1 - int(np.searchsorted(counts[::-1].cumsum(), p.HOT_PIXELS)), 1)
         gain = min(self._white / brightest, p.MOST_GAIN)
         return _Brightened(self.frame, gain) if gain > p.DIM else self.frame
+
+    def focus(self, level: int) -> float:
+        if level not in self._focus:
+            self._focus[level] = self.backend.features.frame_focus(self.frame.packed(level))
+        return self._focus[level]
 
     def edges(self, level: int, pool: int) -> tuple[np.ndarray, np.ndarray]:
         """Edge codes at `level`, and orientation harmonics pooled from them."""

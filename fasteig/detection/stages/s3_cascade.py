@@ -73,7 +73,7 @@ def _runners_up(values: np.ndarray, least: float) -> tuple[float, float]:
 def weakened(contexts: np.ndarray, matches: np.ndarray) -> np.ndarray:
     """Earlier candidates' `contexts` for ones that have only these `matches`; peaks are taken to have sunk alike."""
     drops = np.minimum(np.log(np.maximum(matches, 0) + np.float32(FLOOR)) - contexts[:, 0], 0)
-    return contexts + drops[:, None] * np.array([1] * 6 + [0] * 2, np.float32)
+    return contexts + drops[:, None] * np.array([1] * 6 + [0] * 3, np.float32)
 
 
 class Cascade:
@@ -88,6 +88,7 @@ class Cascade:
         room = min(room, p.VAST_ROOM * (room / p.VAST_ROOM) ** p.ROOM_EXPONENT)
         self.batch = max(p.FEWEST_PEAKS, int(p.PEAKS_PER_OBJECT * room * effort))
         self.shortlist = max(2, round(p.SHORTLIST * effort * min(p.LEAST_EFFORT + room / p.FULL_EFFORT_ROOM, 1)))
+        self._focus = features.focus(band.geometry.level)
         self._sample = max(p.FEWEST_PEAKS, int(room))
         self._offsets = np.zeros(len(CONTEXT_FEATURES), np.float32)
         self.first_looks = np.zeros(0, np.float32)  # the matches of the peaks examined so far
@@ -138,7 +139,7 @@ class Cascade:
             clutter, rivals = _runners_up(matches[: self._sample], p.USUAL_MATCH)
             peaks = _runners_up(self.peaks.scores[: self._sample], p.USUAL_PEAK)
             divisors = 1, clutter + FLOOR, rivals + FLOOR, 1, *peaks, 1 / self.band.geometry.size
-            self._offsets[:] = [*(-math.log(value) for value in divisors), self.band.colour]
+            self._offsets[:] = [*(-math.log(value) for value in divisors), self.band.colour, self._focus]
         self.first_looks = np.concatenate([self.first_looks, matches]) if start else matches
         logits = self.judge(self.weights.first_look, matches, slice(start, stop))[1]
         self.waiting += zip(logits.tolist(), range(start, stop))
