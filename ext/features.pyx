@@ -298,8 +298,8 @@ def frame_focus(const uint32_t[:, ::1] packed):
         for x in range((width - 5 + step) // step):
             at = &packed[2 + y * step, 2 + x * step]
             for k in range(4):
-                bend = channel(at[-ways[k]], 1) - 2 * channel(at[0], 1) + channel(at[ways[k]], 1)
-                slope = channel(at[2 * ways[k]], 1) - channel(at[-2 * ways[k]], 1)
+                bend = channel((at - ways[k])[0], 1) - 2 * channel(at[0], 1) + channel(at[ways[k]], 1)
+                slope = channel(at[2 * ways[k]], 1) - channel((at - 2 * ways[k])[0], 1)
                 fine[k], coarse[k] = fine[k] + bend * bend, coarse[k] + slope * slope
     for k in range(4):
         least = smaller(least, fine[k] / coarse[k])

@@ -85,7 +85,7 @@ def _propose(cascade: Cascade, refine: Refiner, schedule: Schedule) -> Proposals
     cascade.examine()
     while True:
         new = 0
-        if candidates := cascade.take(max(cascade.shortlist, min(finds, p.LONGEST_SHORTLIST))):
+        if candidates := cascade.take(max(cascade.shortlist, min(finds, p.LONGEST_SHORTLIST)), finds):
             proposals.candidates.append(candidates)
             proposals.tables.append(table := refine(cascade.band, candidates.starts, candidates.contexts))
             for row, logit in enumerate(table.fits[:, FIT + LOGIT].tolist()):

@@ -45,7 +45,7 @@ PROBE_FEATURES = (
     *("edges", "edges_coloured", "edges_close", "inner", "inner_close", "outline", "outline_close"),
     *("on_outline", "best_half", "best_quarter", "worst_quarter", "faded"),
 )
-# Of a candidate: its match in the quadtree and its coarse peak, alone and against the frame's runners-up; then the setting.
+# Of a candidate: its match and its coarse peak, alone and against the frame's runners-up; then its band and frame.
 CONTEXT_FEATURES = (
     *("match", "match_to_clutter", "match_to_rivals", "peak", "peak_to_clutter", "peak_to_rivals"),
     *("object_size", "colour", "focus"),

@@ -154,16 +154,19 @@ class Cascade:
         contexts, logits = self.judge(self.weights.first_look, self.first_looks[peaks], peaks)
         return Candidates(self.band.lattice.starts(found), contexts, logits)
 
-    def take(self, count: int) -> Candidates | None:
-        """Give the best `count` of the waiting a second look; those that pass both gates, if there are any."""
-        gate, peaks = self.weights.first_look.gate, list[int]()
+    def take(self, count: int, finds: int) -> Candidates | None:
+        """Give the best `count` of the waiting a second look; those that pass both gates, if there are any.
+
+        The odds of another object rise with the `finds` so far, so the gates fall.
+        """
+        gate, peaks = self.weights.first_look.gate - math.log1p(finds), list[int]()
         while len(peaks) < count and self.best_waiting > gate:
             peaks.append(self.waiting.pop()[1])
         if not peaks:
             return None
         matches, best = self._second_look(chosen := np.array(peaks))
         contexts, logits = self.judge(self.weights.second_look, matches, chosen)
-        gate, order, passed = self.weights.second_look.gate, list[int](), 0
+        gate, order, passed = self.weights.second_look.gate - math.log1p(finds), list[int](), 0
         for logit, match, key, n in sorted(
             zip(logits.tolist(), matches.tolist(), map(tuple, best.tolist()), range(len(peaks))), reverse=True
         ):
