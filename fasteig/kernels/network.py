@@ -7,42 +7,52 @@ from .jit import kernel
 from .lanes import add, larger, load, multiply_add, store
 
 F = np.float32
-BLOCK = 10  # cells whose sums stay in registers together
+BLOCK = 5  # cells whose sums stay in registers together, in each of two rows
 
 
 @kernel
 def convolve(cells: np.ndarray, weights: np.ndarray, floor: float, out: np.ndarray) -> None:
     """Correlate with a square window, wherever it fits, and raise the result to `floor`.
 
-    `weights` has a row for each input of the window, in reading order, and then the bias. Blocks run on from row to
-    row, so that their cells lie at constant distances; what straddles two rows is dropped.
+    `weights` has a row for each input of the window, in reading order, and then the bias.
     """
     rows, columns, _ = out.shape
-    width, side = cells.shape[1], cells.shape[1] - columns + 1
+    side, pitch = cells.shape[1] - columns + 1, cells.shape[1] * CHANNELS
     run, floors = side * CHANNELS, np.full(CHANNELS, floor, F)
     bias, least = load(weights, side * run * CHANNELS), load(floors, 0)
-    first, total, x, done = 0, rows * width - side + 1, 0, 0
-    while first < total:
-        count = BLOCK if first + BLOCK <= total else 1
-        s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = s8 = s9 = bias
-        for line in range(side):
-            start, own = (first + line * width) * CHANNELS, line * run * CHANNELS
-            for k in range(run if count == 1 else 0):
-                s0 = multiply_add(cells, start + k, load(weights, own + k * CHANNELS), s0)
-            for k in range(0 if count == 1 else run):
-                w, at, n = load(weights, own + k * CHANNELS), start + k, CHANNELS
-                s0, s1 = multiply_add(cells, at, w, s0), multiply_add(cells, at + n, w, s1)
-                s2, s3 = multiply_add(cells, at + 2 * n, w, s2), multiply_add(cells, at + 3 * n, w, s3)
-                s4, s5 = multiply_add(cells, at + 4 * n, w, s4), multiply_add(cells, at + 5 * n, w, s5)
-                s6, s7 = multiply_add(cells, at + 6 * n, w, s6), multiply_add(cells, at + 7 * n, w, s7)
-                s8, s9 = multiply_add(cells, at + 8 * n, w, s8), multiply_add(cells, at + 9 * n, w, s9)
-        sums = s0, s1, s2, s3, s4, s5, s6, s7, s8, s9
-        for n in range(count):
-            if x < columns:
-                store(out, done * CHANNELS, larger(sums[n], least))
-                done += 1
-            x = x + 1 if x + 1 < width else 0
-        first += count
+    for y in range(0, rows, 2):
+        down = min(1, rows - 1 - y)
+        for x in range(0, columns, BLOCK):
+            last = (columns - 1 - x) * CHANNELS  # a block that overhangs repeats the last cell
+            x1, x2, x3, x4 = (
+                min(CHANNELS, last),
+                min(2 * CHANNELS, last),
+                min(3 * CHANNELS, last),
+                min(4 * CHANNELS, last),
+            )
+            a0 = a1 = a2 = a3 = a4 = b0 = b1 = b2 = b3 = b4 = bias
+            for line in range(side):
+                start = (y + line) * pitch + x * CHANNELS
+                for k in range(run):
+                    w, a = load(weights, (line * run + k) * CHANNELS), start + k
+                    b = a + down * pitch
+                    a0, b0 = multiply_add(cells, a, w, a0), multiply_add(cells, b, w, b0)
+                    a1, b1 = multiply_add(cells, a + x1, w, a1), multiply_add(cells, b + x1, w, b1)
+                    a2, b2 = multiply_add(cells, a + x2, w, a2), multiply_add(cells, b + x2, w, b2)
+                    a3, b3 = multiply_add(cells, a + x3, w, a3), multiply_add(cells, b + x3, w, b3)
+                    a4, b4 = multiply_add(cells, a + x4, w, a4), multiply_add(cells, b + x4, w, b4)
+            a = (y * columns + x) * CHANNELS
+            b = a + down * columns * CHANNELS
+            store(out, a, larger(a0, least))
+            store(out, a + x1, larger(a1, least))
+            store(out, a + x2, larger(a2, least))
+            store(out, a + x3, larger(a3, least))
+            store(out, a + x4, larger(a4, least))
+            store(out, b, larger(b0, least))
+            store(out, b + x1, larger(b1, least))
+            store(out, b + x2, larger(b2, least))
+            store(out, b + x3, larger(b3, least))
+            store(out, b + x4, larger(b4, least))
 
 
 @kernel
