@@ -39,11 +39,26 @@ def test_the_renderer_and_its_twin(seed):
     x, y, z = (solid.points @ rotation.T + (0.3 * seed, 0, 2.2 - 0.7 * seed)).T
     points = np.float32([40 + 60 * x / z, 30 + 60 * y / z, 1 / z]).T.copy()
     light = np.float32([0.5, 0.1, 0.2, 0.4, *-rotation[2]])
-    fast, plain = (backend.render.render(points, solid.surface, light, 61, 77) for backend in (COMPILED, REFERENCE))
+
+    def drawn(kernels):
+        owners, nearness = kernels.rasterise(points, solid.surface.faces, 61, 77)
+        return kernels.shade(points, owners, solid.surface, light), nearness
+
+    fast, plain = drawn(COMPILED.render), drawn(REFERENCE.render)
     assert_allclose(fast[1], plain[1], atol=1e-3)
     assert (
         np.mean(np.abs(unpacked(fast[0]).astype(int) - unpacked(plain[0])).max(axis=2) > 1) < 0.002
     )  # texels' borders
+
+
+def test_small_triangles_are_rasterised_as_by_the_twin():
+    rng = np.random.default_rng(0)
+    corners = rng.uniform((-3, -3, 1), (43, 33, 2), (300, 1, 3)) + rng.normal(0, (2, 2, 0.05), (300, 3, 3))
+    given = corners.reshape(-1, 3).astype(np.float32), np.arange(900, dtype=np.int32).reshape(-1, 3), 30, 40
+    fast, plain = COMPILED.render.rasterise(*given), REFERENCE.render.rasterise(*given)
+    assert (fast[0] == plain[0]).all()
+    assert np.mean(fast[0] >= 0) > 0.3
+    assert_allclose(fast[1], plain[1], atol=1e-3)
 
 
 @pytest.mark.parametrize("shape", [(120, 160), (37, 51), (3, 3), (2, 9)])

@@ -128,6 +128,6 @@ def draw_part(
     points = (solid.points * solid.radius + solid.centre) @ turn.T + np.asarray(translation)
     surface = solid.surface._replace(colours=np.full_like(solid.surface.colours, colour))
     light = np.array([AMBIENT, *LAMP @ turn, *-unit(points.mean(axis=0)) @ turn])
-    drawn = render(camera.project(points), points[:, 2], surface, light, backdrop.shape[:2], COMPILED)[0]
+    [drawn], _ = render(camera.project(points), points[:, 2], [surface], light, backdrop.shape[:2], COMPILED)
     blended = backdrop * (1 - validity(drawn) / np.float32(255))[..., None] + unpacked(drawn)[..., :3]
     return np.rint(blended).clip(0, 255).astype(np.uint8), is_valid(drawn)

@@ -36,17 +36,14 @@ class View(NamedTuple):
 
 def _view(solid: Solid, coded: Surface, rotation: np.ndarray, distance: float, backend: Backend) -> View:
     pixels, depths, corner, shape = seen_from(solid, rotation, distance, p.VIEW_SCALE)
-
-    def drawn(surface: Surface) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        packed, nearness = render(pixels, depths / np.float32(distance), surface, FLAT_LIGHT, shape, backend)
-        planes = unpacked(packed).transpose(2, 0, 1).astype(np.float32, order="C")
-        return planes[:3] * (255 / np.maximum(planes[3], 1)), planes[3] / 255, nearness
-
-    codes, alpha, nearness = drawn(coded)
+    surfaces = [coded, solid.surface] if solid.painted else [coded]
+    pictures, nearness = render(pixels, depths / np.float32(distance), surfaces, FLAT_LIGHT, shape, backend)
+    planes = unpacked(np.array(pictures)).transpose(0, 3, 1, 2).astype(np.float32, order="C")
+    (codes, *colours), alpha = planes[:, :3] * (255 / np.maximum(planes[0, 3], 1)), planes[0, 3] / 255
     normals = np.tensordot(rotation.astype(np.float32) / 127, codes - 128, 1) * (alpha > 0)
     normals *= -1 if normals[2].sum() > 0 else 1
     normals *= np.where(normals[2] > BACK_FACING, np.float32(-1), np.float32(1))
-    albedo = drawn(solid.surface)[0] if solid.painted else np.broadcast_to(np.float32(UNPAINTED), normals.shape)
+    albedo = colours[0] if solid.painted else np.broadcast_to(np.float32(UNPAINTED), normals.shape)
     nearest = np.maximum(nearness[::2], nearness[1::2])
     return View(alpha, normals, albedo, nearness, _spread(np.maximum(nearest[:, ::2], nearest[:, 1::2])), corner)
 

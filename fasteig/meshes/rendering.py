@@ -23,16 +23,20 @@ DARK = 90  # levels: a darker mesh is drawn on white
 def render(
     pixels: np.ndarray,
     depths: np.ndarray,
-    surface: Surface,
+    surfaces: list[Surface],
     light: np.ndarray,
     shape: tuple[int, int],
     backend: Backend,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Of vertices at `pixels` (n, 2): packed pixels on black, of four samples each, and the samples' inverse depths."""
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """A picture for each of the `surfaces`, which share their faces; and the inverse depths of their samples.
+
+    The vertices lie at `pixels` (n, 2). The pictures are packed pixels on black, of four samples each.
+    """
     points = np.empty((len(pixels), 3), np.float32)
     points[:, :2], points[:, 2] = 2 * pixels + 0.5, np.divide(1, depths, out=np.zeros_like(depths), where=depths > 0)
-    packed, nearness = backend.render.render(points, surface, light.astype(np.float32), 2 * shape[0], 2 * shape[1])
-    return backend.pixels.halve(packed), nearness
+    owners, nearness = backend.render.rasterise(points, surfaces[0].faces, 2 * shape[0], 2 * shape[1])
+    shaded = (backend.render.shade(points, owners, surface, light.astype(np.float32)) for surface in surfaces)
+    return [backend.pixels.halve(packed) for packed in shaded], nearness
 
 
 def model_of(name: str, pictures: list[np.ndarray], colour: bool, corners: list[tuple[int, int]]) -> ObjectModel:
@@ -70,7 +74,7 @@ def preview_of(name: str, solid: Solid, rotations: np.ndarray, distance: float, 
     for rotation in rotations:
         pixels, depths, (left, top), shape = seen_from(solid, rotation, distance, scale)
         light = np.array([AMBIENT, *STRENGTH * CAMERA_LIGHT @ rotation, *-rotation[2]])
-        picture = render(pixels, depths, solid.surface, light, shape, COMPILED)[0]
+        [picture], _ = render(pixels, depths, [solid.surface], light, shape, COMPILED)
         if not is_valid(picture).any() or math.prod(np.subtract(*np.reshape(bounds(is_valid(picture)), (2, 2)))) < 9:
             continue  # a sheet, edge on
         pictures.append(picture + (255 - validity(picture)) * np.uint32(0x010101) if on_white else picture)

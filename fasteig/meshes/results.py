@@ -89,9 +89,7 @@ class MeshDetection(Detection):
         normals = surface.normals @ pose[:, :3].T.astype(np.float32)
         normals *= -np.sign(np.einsum("mkc,mc->m", normals, points[surface.faces[:, 0]]))[:, None, None]
         coded = coded_normals(surface, normals)
-        paint, facing = (
-            render(pixels, points[:, 2], each, FLAT_LIGHT, shape, self._backend)[0] for each in (surface, coded)
-        )
+        paint, facing = render(pixels, points[:, 2], [surface, coded], FLAT_LIGHT, shape, self._backend)[0]
         rows, columns = self.slices
         matrix = np.array(
             [

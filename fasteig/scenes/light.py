@@ -12,7 +12,7 @@ from fasteig.subspace.pca import leading_directions
 
 LOG = np.log(np.arange(256, dtype=np.float32) + 1)
 LEAST_TRUST = 0.05  # of the cells whose median ratio starts a fit
-SAMPLES = 700  # cells in a fit
+SAMPLES = 400  # cells in a fit
 TOLERANCES = np.array([0.15, 0.08, 0.04, 0.025], np.float32)  # of log brightness, round by round
 # Thumbnails of one view differ by less than this log brightness, over windows of this side, in this fraction of them.
 ALIKE_DIFFERENCE, ALIKE_WINDOW, ALIKE_FRACTION = 0.06, 5, 0.75
