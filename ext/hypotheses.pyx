@@ -81,7 +81,7 @@ def logit(const float[::1] network, const float[::1] features):
 def judge_candidates(
     const float[::1] network, const float[::1] matches, const float[::1] peaks, const float[::1] offsets, float floor,
 ):
-    """Candidates' contexts and logits: three logarithms of each match, three of its peak and three zeros, plus `offsets`."""
+    """Candidates' contexts and logits: three logarithms each of the match, the peak and 1, plus `offsets`."""
     checked_network(network, CONTEXT)
     if peaks.shape[0] != matches.shape[0] or offsets.shape[0] != CONTEXT:
         raise ValueError("judge_candidates was given arrays that do not fit together")

@@ -23,7 +23,7 @@ cdef hot join(const float *reals, const float *others, float other, Py_ssize_t c
 
 
 def load(const float[:, :, ::1] planes, Py_ssize_t top, Py_ssize_t left, float[:, :, ::1] out):
-    """Fill each map of `out` with two planes from (top, left) on, as its real and imaginary parts; zero outside them."""
+    """Fill each map of `out` with two planes from (top, left) on, as real and imaginary parts; zero outside them."""
     cdef Py_ssize_t n, y, count = planes.shape[0], width = out.shape[2] // 2
     cdef Py_ssize_t first = max(-left, 0), last = min(planes.shape[2] - left, width)
     if (count + 1) // 2 != out.shape[0] or width == 0:
@@ -44,13 +44,13 @@ cdef hot separate_row(
     const float *row, const float *opposite, Py_ssize_t runs, Py_ssize_t planes, float *mirrored, floats_out out,
 ) noexcept nogil:
     # The spectra of a map's real and imaginary parts are its even and odd parts about the origin.
-    cdef Py_ssize_t run, i, width = runs * RUN
+    cdef Py_ssize_t _, i, width = runs * RUN
     cdef uint64_t number
     memcpy(mirrored, opposite, 8)
     for i in range(1, width):
         memcpy(&number, opposite + 2 * (width - i), 8)
         memcpy(mirrored + 2 * i, &number, 8)
-    for run in range(runs):
+    for _ in range(runs):
         for i in range(RUN):
             out[i] = f(0.5) * (row[2 * i] + mirrored[2 * i])
             out[RUN + i] = f(0.5) * (row[2 * i + 1] - mirrored[2 * i + 1])

@@ -1,6 +1,7 @@
 """The default search's stages, one at a time."""
 
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from fasteig.core.backends import COMPILED
 from fasteig.core.images import pack_pixels
 from fasteig.detection.schedule import Schedule
 from fasteig.detection.stages.s5_verification import overlap, verify_distinct
-from fasteig.detection.stages.s7_suppression import suppress_overlaps
+from fasteig.detection.stages.s7_suppression import EXACTNESS, _strength, suppress_overlaps
 from fasteig.detection.templates.geometry import geometries_of
 from fasteig.detection.templates.lattice import steps_of
 from fasteig.detection.weights import parse_weights
@@ -141,3 +142,11 @@ def test_neighbours_among_many_views_are_those_of_a_full_scan(periods, monkeypat
     monkeypatch.setattr(poses, "FEW_VIEWS", len(grid))
     assert fast == poses.PoseSpace(grid, np.array(periods)).neighbours
     assert {len(each) for each in fast} >= {3, 4}
+
+
+def test_a_far_surer_hypothesis_precedes_a_slightly_more_exact_one():
+    def strength(logit, exactness):
+        return _strength(SimpleNamespace(detail=SimpleNamespace(logit=logit), features={EXACTNESS: exactness}))
+
+    assert strength(12, 0.5) > strength(4.5, 0.6)
+    assert strength(12, 2) < strength(6, 5)

@@ -99,7 +99,7 @@ RIVAL_LOGIT = -4.0  # from which a hypothesis may challenge another on the same 
 RIVAL_SUPPORT, DUPLICATE_SUPPORT = 0.5, 0.8  # fractions of its support that a rival shares, and that a duplicate does
 DUEL_TOLERANCE = 30  # grey levels that cost a half
 DUEL_PRIOR = 0.03  # of a vote, per logit by which the rivals differ
-SURE_ORDER = 4.0  # logit beyond which exactness alone orders the hypotheses
+SURE_ORDER, SURE_WEIGHT = 4.0, 0.08  # logit beyond which exactness orders the hypotheses; what each further one adds
 UNVERIFIED = 1e-3  # what fails a gate scores below this, and all else at least this
 DUPLICATE_OVERLAP = 0.5  # intersection over union of boxes, for those
 

@@ -27,9 +27,13 @@ class Winner(NamedTuple):
 
 
 def _strength(verified: Hypothesis) -> float:
-    """Among sure hypotheses, the most exact comes first."""
+    """Among sure hypotheses, the most exact comes first, unless another is far surer."""
     logit = verified.detail.logit
-    return min(logit, p.SURE_ORDER) + probability(logit) * float(verified.features[EXACTNESS])
+    return (
+        logit
+        - (1 - p.SURE_WEIGHT) * max(logit - p.SURE_ORDER, 0)
+        + probability(logit) * float(verified.features[EXACTNESS])
+    )
 
 
 def suppress_overlaps(contenders: list[Hypothesis], refine: Refiner, schedule: Schedule) -> list[Winner]:
