@@ -232,3 +232,14 @@ def test_focus_falls_with_blur_in_any_one_direction():
     blurred = [ndi.convolve(sharp, line / 7) for line in (np.ones((1, 7)), np.ones((7, 1)), np.eye(7))]
     focus, *others = (FAST.features.frame_focus(each.astype(np.uint32) * 0x010101) for each in (sharp, *blurred))
     assert max(others) < focus - 1
+
+
+@pytest.mark.parametrize("pool", [2, 4])
+@pytest.mark.parametrize("x", [0, 1, 127, 128, 129, 130, 256, 257, 299])
+def test_edges_around_one_pixel_in_a_flat_picture(x, pool):
+    packed = np.full((12, 300), 0xFF404040, np.uint32)
+    packed[5, x] = 0xFFC0C0C0
+    (codes, pooled), (plain_codes, plain_pooled) = both("features", "edges", packed, True, pool)
+    assert codes.any()
+    assert_array_equal(codes, plain_codes)
+    assert_allclose(pooled, plain_pooled, atol=1e-5)

@@ -1,6 +1,5 @@
 """Two-way labelling of a picture by a minimum cut."""
 
-import maxflow
 import numpy as np
 
 _RIGHT = np.array([[0, 0, 0], [0, 0, 1], [0, 0, 0]])
@@ -17,6 +16,8 @@ def contrast_links(picture: np.ndarray, strength: float, scale: float) -> tuple[
 
 def minimum_cut(preference: np.ndarray, right: np.ndarray | float, down: np.ndarray | float) -> np.ndarray:
     """The mask that gains most: `preference` (h, w) for each pixel in it, less the links that its border cuts."""
+    import maxflow  # which training with masks, and searching, do without
+
     graph = maxflow.GraphFloat(preference.size, 2 * preference.size)
     nodes = graph.add_grid_nodes(preference.shape)
     graph.add_grid_edges(nodes, right, _RIGHT, symmetric=True)
