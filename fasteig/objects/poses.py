@@ -25,8 +25,8 @@ class PoseSpace:
         self._drop_gaps()
         self.links = sorted({(min(a, b), max(a, b)) for a, others in enumerate(self.neighbours) for b in others})
 
-    def offsets(self, view: int | np.ndarray, others: Sequence[int] | np.ndarray | slice = slice(None)) -> np.ndarray:
-        """The shortest way from one view's pose to the others'."""
+    def offsets(self, view: int | np.ndarray, others: Sequence[int] | np.ndarray) -> np.ndarray:
+        """The shortest way from a view's pose to the others'; an array of views broadcasts against them."""
         offsets = self.poses[others] - self.poses[view]
         return offsets - self.wraps * self.finite * np.rint(offsets / self.finite)
 

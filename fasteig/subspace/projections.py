@@ -78,7 +78,9 @@ def transformed(
     (height, width), count, first = backend.fourier.spectral(tile.shape), sum(map(len, stacks)), 0
     space = backend.fourier.workspace(tile.shape, (count + 1) // 2, 1, False)
     for stack in stacks:
-        backend.spectra.load(stack, tile.top, tile.left, space.source[first : (first := first + (len(stack) + 1) // 2)])
+        maps = space.source[first : first + (len(stack) + 1) // 2]
+        backend.spectra.load(stack, tile.top, tile.left, maps)
+        first += len(maps)
     space.run(0)
     result = np.empty((height, width // SPECTRUM_RUN, count, 2 * SPECTRUM_RUN), np.float32) if into is None else into
     backend.spectra.interleave(space.targets, count // 2, result)

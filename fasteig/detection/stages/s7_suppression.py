@@ -29,11 +29,8 @@ class Winner(NamedTuple):
 def _strength(verified: Hypothesis) -> float:
     """Among sure hypotheses, the most exact comes first, unless another is far surer."""
     logit = verified.detail.logit
-    return (
-        logit
-        - (1 - p.SURE_WEIGHT) * max(logit - p.SURE_ORDER, 0)
-        + probability(logit) * float(verified.features[EXACTNESS])
-    )
+    sureness = min(logit, p.SURE_ORDER) + p.SURE_WEIGHT * max(logit - p.SURE_ORDER, 0)
+    return sureness + probability(logit) * float(verified.features[EXACTNESS])
 
 
 def suppress_overlaps(contenders: list[Hypothesis], refine: Refiner, schedule: Schedule) -> list[Winner]:
