@@ -1,34 +1,4 @@
-# Part of compare.pyx: sample the picture on the grid, and add up each cell's pixels and gradients.
-
-cdef hot gather(Picture picture, Grid grid, const double *state, packed_out seen, floats_out tones) noexcept nogil:
-    cdef float us[RUN]
-    cdef float vs[RUN]
-    cdef float values[4][RUN]
-    cdef float cos = state[2] * cosf(state[3]), sin = state[2] * sinf(state[3]), x0 = state[0], y0 = state[1]
-    cdef float x, y, grey, red, green, blue
-    cdef float valid = K.valid_alpha
-    cdef Py_ssize_t run, slot, i, count, at
-    for run in range((grid.padded + RUN - 1) // RUN):
-        count = min(RUN, grid.padded - run * RUN)
-        for slot in range(SLOTS):
-            for i in range(count):
-                x = grid.xs[run * RUN + i] + (<int>slot % 4 - f(1.5))
-                y = grid.ys[run * RUN + i] + (<int>slot // 4 - f(1.5))
-                us[i] = x0 + cos * x + sin * y
-                vs[i] = y0 - sin * x + cos * y
-            sample(&picture, us, vs, count, values[0], RUN)
-            at = slot * grid.padded + run * RUN
-            for i in range(count):
-                grey = (values[0][i] + values[1][i] + values[2][i]) * f(1.0 / 3)
-                red = values[0][i] if grid.colour else grey
-                green = values[1][i] if grid.colour else grey
-                blue = values[2][i] if grid.colour else grey
-                tones[at + i] = grid.tones[0] * red + grid.tones[1] * green + grid.tones[2] * blue
-                seen[at + i] = (
-                    <int>(red + f(0.5)) | <int>(green + f(0.5)) << 8 | <int>(blue + f(0.5)) << 16
-                    | <int>(values[3][i] > valid) << 24
-                )
-
+# Part of compare.pyx: add up each cell's pixels and gradients.
 
 cdef inline Py_ssize_t across(Py_ssize_t slot, Py_ssize_t step, Py_ssize_t cells) noexcept nogil:
     # From a pixel to the next on its right, or with a `step` of -1 on its left.

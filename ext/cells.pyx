@@ -7,7 +7,8 @@ Probes of quantised edge orientation are the features of LINE-2D (OpenCV's cv::l
 import numpy as np
 
 from common cimport (
-    Picture, bytes_out, channel, clamp, cosf, f, floats_out, hidden_one, hot, keep_scalar, larger, sinf, smaller,
+    Picture, bytes_out, channel, clamp, cosf, f, floats_out, hidden_one, hot, keep_scalar, larger, prefetch_floats,
+    sinf, smaller,
 )
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport abs
@@ -156,6 +157,9 @@ cdef inline void match_nodes(const Matcher *m, Nodes level, int nodes, Found *fo
     cdef const Band *band = m.band
     cdef Py_ssize_t view = found.row // (band.sizes * band.turns), count = nodes * PER_LEAF
     cdef const float *probes = level.probes + view * MATCH_ROWS * count
+    cdef const float *anchors = level.anchors + view * ANCHOR_ROWS * nodes * ANCHORS_PER_LEAF
+    prefetch_floats(probes, MATCH_ROWS * count)
+    prefetch_floats(anchors, ANCHOR_ROWS * nodes * ANCHORS_PER_LEAF)
     cdef float scale = band.scales[found.row // band.turns % band.sizes], angle = band.angles[found.row % band.turns]
     cdef float cos = scale * cosf(angle), sin = scale * sinf(angle), turn = angle * f(40.743665), u, v, whole = 0
     cdef float tolerance = TUNING.tolerance, full_weight = TUNING.full_weight
@@ -175,8 +179,8 @@ cdef inline void match_nodes(const Matcher *m, Nodes level, int nodes, Found *fo
         weights[i] = whole_weights[i]
     for i in range(0 if m.strips else count):
         copy_patch(m, m.left + lefts[i], m.top + tops[i], patches + 8 * i)
-    colour_agreement(m.colours, level.anchors + view * ANCHOR_ROWS * nodes * ANCHORS_PER_LEAF,
-                     nodes * ANCHORS_PER_LEAF, found.x + f(0.5), found.y + f(0.5), cos, sin, band.colour, alike)
+    colour_agreement(m.colours, anchors, nodes * ANCHORS_PER_LEAF, found.x + f(0.5), found.y + f(0.5), cos, sin,
+                     band.colour, alike)
     for i in range(RIM):
         sums[i] = sums[RIM + nodes * SHIFTS + i] = across[i] = across[RIM + nodes * SHIFTS + i] = 0
     for node in range(nodes):

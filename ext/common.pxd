@@ -23,10 +23,12 @@ cdef extern from *:
     #ifdef __GNUC__
     #define FASTEIG_SCALAR() __asm__ volatile("")
     #define FASTEIG_PREFETCH(address) __builtin_prefetch(address)
+    #define FASTEIG_ALIGNED __attribute__((aligned(64)))
     static inline Py_ssize_t fasteig_one(void) { Py_ssize_t one = 1; __asm__("" : "+r"(one)); return one; }
     #else
     #define FASTEIG_SCALAR()
     #define FASTEIG_PREFETCH(address)
+    #define FASTEIG_ALIGNED
     #define fasteig_one() 1
     #endif
     """
@@ -37,6 +39,8 @@ cdef extern from *:
     Py_ssize_t hidden_one "fasteig_one"() noexcept nogil
     # A function that returns `hot` is compiled once per instruction set, with all that it calls inlined.
     ctypedef void hot "FASTEIG_HOT"
+    # For arrays on the stack that other functions fill: a vector that straddles cache lines costs double.
+    ctypedef float aligned_float "FASTEIG_ALIGNED float"
     # Outputs that alias nothing, so that loops vectorise without run-time checks.
     ctypedef float *floats_out "float *__restrict"
     ctypedef uint8_t *bytes_out "uint8_t *__restrict"
@@ -56,6 +60,13 @@ cdef struct Picture:
     int height
     int width
     bint grey, opaque  # whether its three channels are known to be equal, and all its pixels to be valid
+
+
+cdef inline void prefetch_floats(const float *values, Py_ssize_t count) noexcept nogil:
+    # All at once, so that the misses overlap.
+    cdef Py_ssize_t line
+    for line in range(count // 16 + 1):
+        prefetch(values + 16 * line)
 
 
 cdef inline float f(float value) noexcept nogil:

@@ -4,7 +4,8 @@ A view is stored as (16, cells): pixel by pixel of a cell, the cells in reading 
 """
 
 from common cimport (
-    Picture, channel, clamp, cosf, f, fabsf, floats_out, hot, keep_scalar, larger, packed_out, sinf, smaller, sqrtf,
+    Picture, aligned_float, channel, clamp, cosf, f, fabsf, floats_out, hot, keep_scalar, larger, packed_out, prefetch,
+    sinf, smaller, sqrtf,
 )
 from libc.math cimport expm1, log, log1p
 from libc.stdint cimport uint32_t
@@ -69,6 +70,7 @@ cdef inline float cosine(float product, float energy, float own_energy) noexcept
     return product / sqrtf((energy + f(0.5)) * (own_energy + f(0.5)))
 
 
+include "cell_samples.pxi"
 include "cell_sums.pxi"
 include "cell_light.pxi"
 include "view_features.pxi"
@@ -128,7 +130,7 @@ cdef void compare_view(
     cdef uint32_t *seen = <uint32_t *>(own_tones + SLOTS * grid.padded)
     cdef Py_ssize_t x, y, columns = grid.columns
     cdef Light light
-    gather(picture, grid, state, seen, tones)
+    gather(picture, grid, state, view, seen, tones)
     tones_of(view, grid, own_tones)
     add_up(seen, tones, view, own_tones, grid, t)
     fit_light(t, grid.padded, &light)
@@ -155,6 +157,7 @@ cdef void likenesses(
     float contrast, float *scratch, float *out,
 ) noexcept nogil:
     cdef int k
-    gather(picture, grid, state, <uint32_t *>(scratch + SLOTS * grid.padded), scratch)
+    gather(picture, grid, state, views + <Py_ssize_t>chosen[0] * SLOTS * grid.padded,
+           <uint32_t *>(scratch + SLOTS * grid.padded), scratch)
     for k in range(count):
         add_likeness(scratch, views + <Py_ssize_t>chosen[k] * SLOTS * grid.padded, grid, contrast, &out[k])

@@ -22,7 +22,7 @@ cdef enum:
 
 cdef struct Tuning:
     float faint_edge, fair_edge, strong_edge, half_saturation, chroma_bins_per_unit, neutral_bin, chance_likelihood
-    float dark_level, light_samples, light_floor, black_quantile, white_quantile, focus_floor
+    float dark_level, light_samples, colour_samples, light_floor, black_quantile, white_quantile, focus_floor
 
 cdef Tuning TUNING = dict(vars(tuning.Features))
 
@@ -132,7 +132,7 @@ cdef inline void accumulate(
 
 cdef inline bint is_flat(const uint32_t *row, Py_ssize_t width, Py_ssize_t count) noexcept nogil:
     # Whether a run has one value, and so do the pixels around it, as most of a screen does.
-    cdef uint32_t value = row[-1], changes = 0
+    cdef uint32_t value = (row - 1)[0], changes = 0
     cdef Py_ssize_t x
     if row[count] != value or row[-width - 1] != value or row[width + count] != value:
         return False
@@ -148,20 +148,25 @@ cdef hot edge_rows(
     cdef float slopes[8 * RUN]
     cdef float *gx
     cdef float *out
-    cdef Py_ssize_t run, y, at, count, width = picture.width
+    cdef Py_ssize_t run, y, at, count, flat, width = picture.width
     for run in range((width - 2 + RUN - 1) // RUN):
-        count, out = min(RUN, width - 2 - run * RUN), sums + run * RUN
+        count, out, flat = min(RUN, width - 2 - run * RUN), sums + run * RUN, 0
         for y in range(top, top + pool):
             gx, at = slopes + 2 * RUN * (y - top), y * width + run * RUN + 1
             if not 1 <= y < picture.height - 1 or is_flat(picture.packed + at, width, count):
                 memset(gx, 0, 2 * RUN * sizeof(float))
+                flat += 1
                 continue
             if picture.grey:
                 gradients(picture.packed + at, width, count, False, gx, gx + RUN)
             else:
                 gradients(picture.packed + at, width, count, True, gx, gx + RUN)
             encode(gx, gx + RUN, count, codes + at)
-        if pool == 4:
+        if flat == pool:
+            for y in range(4):
+                memcpy(out + y * pitch, carried + (4 * run + y) * RUN, RUN * sizeof(float))
+            memset(carried + 4 * RUN * run, 0, 4 * RUN * sizeof(float))
+        elif pool == 4:
             accumulate(slopes, 4, count, out, out + pitch, out + 2 * pitch, out + 3 * pitch, carried + 4 * RUN * run)
         else:
             accumulate(slopes, 2, count, out, out + pitch, out + 2 * pitch, out + 3 * pitch, carried + 4 * RUN * run)
@@ -227,19 +232,20 @@ cdef hot bin_row(const uint32_t *packed, Py_ssize_t count, bint colour, shorts_o
 
 
 def colour_bins(const uint32_t[:, ::1] packed, bint colour):
-    """Each pixel's bin in a (10, 24, 24) histogram of brightness and two chromas, and the bins' shares."""
+    """Each pixel's bin in a (10, 24, 24) histogram of brightness and two chromas, and the bins' shares of a sample."""
     cdef int y, x, height = packed.shape[0], width = packed.shape[1]
+    cdef int step = max(<int>sqrtf(packed.shape[0] * width / TUNING.colour_samples), 2)
     bin_array, share_array = np.empty((height, width), np.int16), np.zeros(BINS, np.float32)
     if height == 0 or width == 0:
         return bin_array, share_array
     cdef int16_t[:, ::1] bins = bin_array
     cdef float[::1] shares = share_array
-    cdef float each = f(1) / (((height + 1) // 2) * ((width + 1) // 2))
+    cdef float each = f(1) / (((height + step - 1) // step) * ((width + step - 1) // step))
     with nogil:
         bin_row(&packed[0, 0], <Py_ssize_t>height * width, colour, &bins[0, 0])
-        for y in range(0, height, 2):
-            for x in range(0, width, 2):
-                shares[bins[y, x]] += 1
+        for y in range((height + step - 1) // step):
+            for x in range((width + step - 1) // step):
+                shares[bins[y * step, x * step]] += 1
         for x in range(BINS):
             shares[x] *= each
     return bin_array, share_array
@@ -278,6 +284,26 @@ cdef int quantile(const int *counts, float rank) noexcept nogil:
         if total > rank:
             break
     return level
+
+
+def brightest(const uint32_t[:, ::1] packed, int rank, int enough):
+    """The level that `rank` pixels of every second row and column reach in some channel, but at most `enough`."""
+    cdef int counts[256]
+    cdef int y, x, level, total = 0
+    cdef uint32_t pixel
+    enough = min(max(enough, 0), 255)
+    memset(counts, 0, sizeof(counts))
+    for y in range(0, packed.shape[0], 2):
+        for x in range(0, packed.shape[1], 2):
+            pixel = packed[y, x]
+            counts[min(<int>max(pixel & 255u, pixel >> 8 & 255u, pixel >> 16 & 255u), enough)] += 1
+        if counts[enough] >= rank:
+            break
+    for level in range(enough, -1, -1):
+        total += counts[level]
+        if total >= rank:
+            return level
+    return 0
 
 
 def frame_focus(const uint32_t[:, ::1] packed):

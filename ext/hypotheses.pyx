@@ -5,7 +5,7 @@ A network is one array: the number of its layers, their widths from the input on
 
 import numpy as np
 
-from common cimport floats_out, hot, larger
+from common cimport aligned_float, floats_out, hot, larger, prefetch_floats
 from libc.math cimport INFINITY, ldexp, log
 from libc.stdint cimport uint32_t
 from libc.string cimport memcpy, memset
@@ -109,11 +109,12 @@ cdef void examine_view(
     const Examiner *e, int view, int rounds, Fit *fit, float *features, uint32_t *support,
 ) noexcept nogil:
     # Refines `fit` and compares there. The merit reads the features that this writes, and the network all of them.
-    cdef float found[MEASURED_ROWS * PROBES]
+    cdef aligned_float found[MEASURED_ROWS * PROBES]
     cdef float light[LIGHT_SIZE]
     cdef double state[4]
     cdef const float *probes = e.rendition.probes + <Py_ssize_t>view * EDGE_ROWS * PROBES
     cdef int c
+    prefetch_floats(probes, EDGE_ROWS * PROBES)
     carry(fit.state, &e.edges, state)
     refine_state(e.edges.picture, probes, state, e.band.limits, rounds, e.sigma, found)
     fit.state[0] = ldexp(state[0] + 0.5 + e.edges.left, e.edges.halvings) - 0.5

@@ -3,8 +3,8 @@
 import numpy as np
 
 from common cimport f, floats_out, hot, larger, sqrtf
-from libc.stdint cimport int32_t
-from libc.string cimport memset
+from libc.stdint cimport int32_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
 
 from fasteig.kernels.templates cimport FOR_CELLS, scratch
 
@@ -69,6 +69,20 @@ cdef hot best_of_block(
             best[i] = larger(larger(best[i], first[i]), larger(second[i], third[i]))
 
 
+cdef hot list_above(const float *values, int count, float least, int32_t *out, int *listed) noexcept nogil:
+    # The numbers of the values above `least`; `out` has room for one more. Most of a screen has none.
+    cdef int run, i, above, done = 0
+    for run in range((count + BLOCK - 1) // BLOCK):
+        above = (run + 1) * BLOCK > count
+        if not above:
+            for i in range(BLOCK):
+                above += values[<Py_ssize_t>run * BLOCK + i] > least
+        for i in range(run * BLOCK, min((run + 1) * BLOCK, count) if above else 0):
+            out[done] = i
+            done += values[i] > least
+    listed[0] = done
+
+
 def manifold_scores(
     const float[:, :, :] projections, const float[:, ::1] lengths, float least, const float[:, ::1] manifold,
 ):
@@ -79,26 +93,28 @@ def manifold_scores(
         raise ValueError("manifold_scores was given arrays that do not fit together")
     result = np.zeros((height, width), np.float32)
     cdef float[:, ::1] out = result
-    cdef float *block = <float *>scratch(FOR_CELLS, (size * BLOCK + 2 * height * width + 2) * sizeof(float))
+    cdef float *block = <float *>scratch(FOR_CELLS, (size * BLOCK + height * width + 1) * sizeof(float))
     cdef int32_t *cells = <int32_t *>(block + size * BLOCK)
-    cdef int32_t *offsets = cells + height * width + 1
+    cdef int32_t offsets[BLOCK]
     cdef const float *pairs
     cdef float best[BLOCK]
-    cdef Py_ssize_t y, x, pair, i, chunk, start, filled, count = 0
+    cdef Py_ssize_t pair, i, chunk, start, filled, row = 0
+    cdef int count
     with nogil:
         memset(block, 0, size * BLOCK * sizeof(float))
-        for y in range(height):
-            for x in range(width):
-                cells[count], offsets[count] = y * width + x, y * (projections.strides[1] // 4) + 2 * x
-                count += lengths[y, x] > least
+        list_above(&lengths[0, 0], height * width, least, cells, &count)
         for chunk in range((count + BLOCK - 1) // BLOCK):
             start = chunk * BLOCK
             filled = min(BLOCK, count - start)
+            for i in range(filled):
+                while cells[start + i] >= (row + 1) * width:
+                    row += 1
+                offsets[i] = row * (projections.strides[1] // 4) + 2 * (cells[start + i] - row * width)
             for pair in range(size // 2):
                 pairs = &projections[pair, 0, 0]
                 for i in range(filled):
-                    block[2 * pair * BLOCK + i] = pairs[offsets[start + i]]
-                    block[(2 * pair + 1) * BLOCK + i] = pairs[offsets[start + i] + 1]
+                    block[2 * pair * BLOCK + i] = pairs[offsets[i]]
+                    block[(2 * pair + 1) * BLOCK + i] = pairs[offsets[i] + 1]
             best_of_block(block, &manifold[0, 0], manifold.shape[0], size, best)
             for i in range(filled):
                 (&out[0, 0])[cells[start + i]] = best[i]
@@ -118,23 +134,28 @@ cdef hot mark_peaks(
         marks[x] = row[x + 1] if (row[x + 1] > before) & (row[x + 1] >= after) else f(0)
 
 
-cdef peaks(const float[:, ::1] scores):
-    # Rows and columns of the positive local maxima, in reading order.
-    cdef Py_ssize_t y, x, count = 0, height = scores.shape[0], width = scores.shape[1]
-    result = np.empty((2, height * width + 1), np.intp)
-    cdef Py_ssize_t[:, ::1] out = result
-    cdef float[:, ::1] rows = np.zeros((4, width + 2), np.float32)
+cdef ranked_peaks(const float[:, ::1] scores):
+    # The positive local maxima, best first. A key holds the inverted bits of the score, then the position in rows that
+    # are one longer: a zero between them serves both ends.
+    cdef Py_ssize_t y, n, height = scores.shape[0], pitch = scores.shape[1] + 1, size = height * pitch
+    cdef float *padded = <float *>scratch(FOR_CELLS, (2 * size + 2 * pitch + 2) * sizeof(float))
+    cdef float *marks = padded + size + 2 * pitch + 2
+    cdef int32_t *found = <int32_t *>padded
+    cdef int count
     with nogil:
-        for y in range(-1, height):
-            for x in range(width):
-                rows[(y + 1) % 3, x + 1] = larger(scores[y + 1, x], 0) if y + 1 < height else 0
-            if y >= 0:
-                mark_peaks(&rows[(y + 2) % 3, 0], &rows[y % 3, 0], &rows[(y + 1) % 3, 0], width, &rows[3, 0])
-                for x in range(width):
-                    out[0, count] = y
-                    out[1, count] = x
-                    count += rows[3, x] > 0
-    return result[:, :count]
+        memset(padded, 0, (size + 2 * pitch + 2) * sizeof(float))
+        for y in range(height if pitch > 1 else 0):
+            memcpy(padded + (y + 1) * pitch + 1, &scores[y, 0], (pitch - 1) * sizeof(float))
+        mark_peaks(padded, padded + pitch, padded + 2 * pitch, size, marks)
+        list_above(marks, size, 0, found, &count)
+    result = np.empty(count, np.uint64)
+    cdef uint64_t[::1] keys = result
+    cdef uint32_t bits
+    for n in range(count):
+        memcpy(&bits, marks + found[n], 4)
+        keys[n] = <uint64_t>~bits << 32 | found[n]
+    result.sort()
+    return result
 
 
 cdef hot roots(const float *squares, Py_ssize_t count, floats_out out) noexcept nogil:
@@ -177,25 +198,20 @@ def best_peaks(const float[:, ::1] scores, const float[:, :, :] projections, Py_
     """The `count` highest peaks, best first: their scores, their (left + x, top + y), and their projections."""
     if projections.shape[1] != scores.shape[0] or projections.shape[2] != 2 * scores.shape[1]:
         raise ValueError("best_peaks was given arrays that do not fit together")
-    cdef Py_ssize_t[:, :] found = peaks(scores)
-    cdef Py_ssize_t i, k, x, y
-    losses = np.empty(found.shape[1], np.float32)
-    cdef float[::1] values = losses
-    for i in range(found.shape[1]):
-        values[i] = -scores[found[0, i], found[1, i]]
-    cdef Py_ssize_t[::1] order = losses.argsort(kind="stable")
-    count = min(count, found.shape[1])
+    cdef const uint64_t[::1] keys = ranked_peaks(scores)
+    cdef uint32_t x, y, pitch = scores.shape[1] + 1
+    cdef Py_ssize_t i, k
+    count = min(count, keys.shape[0])
     size = 2 * projections.shape[0]
     result = np.empty(count, np.float32), np.empty((count, 2), np.int32), np.empty((count, size), np.float32)
     cdef float[::1] best = result[0]
     cdef int32_t[:, ::1] positions = result[1]
     cdef float[:, ::1] coefficients = result[2]
     for i in range(count):
-        y = found[0, order[i]]
-        x = found[1, order[i]]
+        y, x = <uint32_t>keys[i] // pitch, <uint32_t>keys[i] % pitch
         best[i] = scores[y, x]
-        positions[i, 0] = left + x
-        positions[i, 1] = top + y
+        positions[i, 0] = left + <int>x
+        positions[i, 1] = top + <int>y
         for k in range(coefficients.shape[1]):
             coefficients[i, k] = projections[k // 2, y, 2 * x + k % 2]
     return result

@@ -45,7 +45,7 @@ def meetings(const double[:, ::1] discs, const double[:, ::1] others):
             if x * x + y * y < reach * reach:
                 met.append(k)
         met.sort()
-        results.append(met)
+        results.append(tuple(met))
     return results
 
 

@@ -5,7 +5,7 @@ It is the RAPID tracker (Harris, 1990) in two dimensions: https://docs.opencv.or
 
 import numpy as np
 
-from common cimport Picture, clamp, cosf, f, fabsf, floats_out, hot, larger, sinf, smaller, sqrtf
+from common cimport Picture, aligned_float, clamp, cosf, f, fabsf, floats_out, hot, larger, sinf, smaller, sqrtf
 from libc.stdint cimport uint32_t
 from probes cimport (ALIGNMENT, CONTRAST, EDGE_ROWS, INNER, INNER_RED, INNER_SIDE, LEAVES, LIGHT_CONTRAST,
                      LIGHT_OFFSET, MEASURED_ROWS, NORMAL_X, NORMAL_Y, OFFSET, ON_OUTLINE, OUTER, OUTER_RED,
@@ -34,7 +34,7 @@ cdef struct Matching:
 
 cdef struct Laid:
     # The probes in the picture: their arms from the centre, and their normals.
-    float x[PROBES]
+    aligned_float x[PROBES]
     float y[PROBES]
     float normal_x[PROBES]
     float normal_y[PROBES]
@@ -91,7 +91,7 @@ cdef hot measure(
     Picture picture, const float *probes, const Laid *laid, float x, float y, floats_out found,
 ) noexcept nogil:
     # All but the colours beside each edge.
-    cdef float taps[TAPS][4 * PROBES]
+    cdef aligned_float taps[TAPS][4 * PROBES]
     cdef float steps[TAPS][PROBES]
     cdef float offsets[PROBES]
     cdef float best[PROBES]
@@ -134,7 +134,7 @@ cdef hot measure(
 
 
 cdef hot measure_sides(Picture picture, const Laid *laid, float x, float y, floats_out found) noexcept nogil:
-    cdef float side[4 * PROBES]
+    cdef aligned_float side[4 * PROBES]
     cdef int i
     sample_beside(picture, laid, x, y, found + OFFSET * PROBES, -2, 0, side)
     for i in range(3 * PROBES):
@@ -253,7 +253,7 @@ cdef void refine_state(
     cdef double low[4]
     cdef double high[4]
     cdef double system[20]
-    cdef float jacobian[4 * PROBES]
+    cdef aligned_float jacobian[4 * PROBES]
     cdef int done, j
     cdef bint last
     for done in range(1, max(rounds, 1) + 1):

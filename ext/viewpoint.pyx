@@ -27,7 +27,8 @@ cdef enum:
 cdef struct Tuning:
     int rounds, most_steps, most_trials, rivals_in_detail, spread_views, most_lookalikes, edge_descents
     int rivals_by_edges, rivals_by_likeness
-    double fine_tolerance, plateau, tie, working_say, sure, distinct, doubtful, same_outline, close_enough, alike_enough
+    double fine_tolerance, plateau, hopeless, tie, working_say, sure, distinct, doubtful, same_outline, close_enough
+    double alike_enough
 
 cdef Tuning K = dict(vars(tuning.Views))
 assert K.most_trials <= MOST_TRIALS and max(K.spread_views, K.most_lookalikes) <= MOST_VIEWS
@@ -86,9 +87,10 @@ cdef void hill_climb(Trials *t, double tolerance) noexcept nogil:
     cdef const double *own
     cdef const float *drift
     cdef int _, link, start
+    cdef const Fit *best
     for _ in range(K.most_steps):
-        start = best_left(t, t.expanded)
-        if start < 0 or fit_of(t, start).merit < fit_of(t, t.best).merit - tolerance:
+        start, best = best_left(t, t.expanded), fit_of(t, t.best)
+        if start < 0 or fit_of(t, start).merit < best.merit - tolerance * (best.logit > K.hopeless):
             break
         t.expanded[start], own = True, fit_of(t, start).state
         for link in range(view_of(t, start) * t.band.degree, (view_of(t, start) + 1) * t.band.degree):

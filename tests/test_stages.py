@@ -60,7 +60,7 @@ def test_colour_ranks_the_object_well_above_its_recoloured_twin(detector):
 def test_the_cascade_goes_on_while_it_finds_objects(detector):
     copies = [datasets.place(0, 30 * n, (70 + 125 * (n % 5), 80 + 150 * (n // 5))) for n in range(15)]
     [proposals] = findings_of(detector, datasets.compose(datasets.clutter(), copies).frame).proposals
-    assert sum(hypothesis.working.logit > 0 for hypothesis in proposals.hypotheses) >= 15
+    assert sum(hypothesis.logit > 0 for hypothesis in proposals.hypotheses) >= 15
 
 
 def test_suppression_drops_a_duplicate_and_keeps_an_occluded_copy(detector):
@@ -95,7 +95,7 @@ def test_the_light_is_fitted_through_an_occluder(detector):
     truth = datasets.place(0, 40, (160, 120))
     scene = on_grey(truth, datasets.occluder(truth, 7, 0.35, np.random.default_rng(0)))
     light = (
-        findings_of(detector, (scene.frame * [0.7, 0.6, 0.45] + 50).astype(np.uint8)).winners[0].hypothesis.detail.light
+        findings_of(detector, (scene.frame * [0.7, 0.6, 0.45] + 50).astype(np.uint8)).winners[0].hypothesis.final_light
     )
     assert light[:3] == pytest.approx([0.7, 0.6, 0.45], abs=0.07)
     assert light[3] == pytest.approx(50, abs=8)
@@ -146,7 +146,7 @@ def test_neighbours_among_many_views_are_those_of_a_full_scan(periods, monkeypat
 
 def test_a_far_surer_hypothesis_precedes_a_slightly_more_exact_one():
     def strength(logit, exactness):
-        return _strength(SimpleNamespace(detail=SimpleNamespace(logit=logit), features={EXACTNESS: exactness}))
+        return _strength(SimpleNamespace(final_logit=logit, features={EXACTNESS: exactness}))
 
     assert strength(12, 0.5) > strength(4.5, 0.6)
     assert strength(12, 2) < strength(6, 5)

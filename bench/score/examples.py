@@ -84,7 +84,7 @@ def tried_views(findings: Findings, winner: Hypothesis) -> list[Hypothesis]:
     """Those of the search from the strongest hypothesis near `winner`."""
     refine, band = findings.refine, winner.band
     passed = [h for each in findings.proposals for h in each.passed if h.band is band]
-    start = max(passed, key=lambda h: (is_duplicate(h, winner), h.working.logit))
+    start = max(passed, key=lambda h: (is_duplicate(h, winner), h.logit))
     start = start if is_duplicate(start, winner) else winner
     codes = refine.features.edges(band.geometry.level, band.geometry.pool)[0]
     given = band.bound, refine.frame, refine.light, refine.networks, codes, start.table, start.row

@@ -74,7 +74,7 @@ class Pyramid:
         return self._pyramid[level]
 
     def _packed(self, level: int) -> np.ndarray:
-        if level > 1:
+        if level > 1 or (level and 0 in self._pyramid and self.ignore is None and self.threads == 1):
             return self.backend.pixels.halve(self.packed(level - 1))
         packed, step = np.empty((self.height >> level, self.width >> level), np.uint32), 2**level
 

@@ -10,7 +10,7 @@ from fasteig.objects.model import ObjectModel
 from . import parameters as p
 from .method import Account, Cell
 from .pipeline import Findings
-from .stages.s4_refinement import Hypothesis, Refiner
+from .stages.s4_refinement import Hypothesis, Refiner, hypotheses_of
 from .stages.s5_verification import verify
 from .weights import probability
 
@@ -35,7 +35,7 @@ def account_of(findings: Findings, model: ObjectModel, position: tuple[int, int]
     if position is None:
         hypotheses = [hypothesis for each in proposals for hypothesis in each.hypotheses]
         scored = [winner.hypothesis for winner in findings.winners if winner.hypothesis.band.model is model]
-        best = scored[0] if scored else max(hypotheses, key=lambda hypothesis: hypothesis.working.logit, default=None)
+        best = scored[0] if scored else max(hypotheses, key=lambda hypothesis: hypothesis.logit, default=None)
         x, y = best.placement[:2] if best else (refine.frame.width / 2, refine.frame.height / 2)
     else:
         x, y = position
@@ -62,12 +62,12 @@ def account_of(findings: Findings, model: ObjectModel, position: tuple[int, int]
         context = np.zeros((1, len(rows.CONTEXT_FEATURES)), np.float32)
         if len(distances):
             context = cascade.judge(refine.weights.second_look, matches, distances.argsort()[:1])[0]
-        tried.append(Hypothesis(band, refine(band, band.lattice.starts(found), context), 0))
+        tried += hypotheses_of(band, refine(band, band.lattice.starts(found), context))
     if near := [hypothesis for each in proposals for hypothesis in each.hypotheses if is_near(hypothesis)]:
         lost = "proposed and refined, then refused at the working size"
-    best = max(tried + near, key=lambda hypothesis: hypothesis.working.logit)
-    verified = Hypothesis(best.band, verify(refine, best.band, best.table, [best.row], rows.SEARCH), 0)
-    return _account(verified, refine, f"{lost}; it would score {probability(verified.detail.logit):.2f}")
+    best = max(tried + near, key=lambda hypothesis: hypothesis.logit)
+    [verified] = hypotheses_of(best.band, verify(refine, best.band, best.table, [best.row], rows.SEARCH))
+    return _account(verified, refine, f"{lost}; it would score {probability(verified.final_logit):.2f}")
 
 
 def _account(verified: Hypothesis, refine: Refiner, verdict: str) -> Account:
@@ -82,7 +82,7 @@ def _leaves(best: Hypothesis, refine: Refiner) -> list[Cell]:
     geometry, missing = best.band.geometry, []
     packed, limits = refine.frame.packed(geometry.level), (geometry.scale_limits, geometry.angle_limits)
     for probes in best.band.working.probes:
-        found = refine.frame.backend.refine.refine(packed, probes, best.working.state, *limits, 0, 1)[1]
+        found = refine.frame.backend.refine.refine(packed, probes, best.state, *limits, 0, 1)[1]
         there = np.abs(found[rows.OFFSET]) < LEAF_OFFSET
         there &= (found[rows.ALIGNMENT] > LEAF_ALIGNMENT) & (found[rows.STEP] > LEAF_STEP)
         missing.append(1 - there.reshape(rows.LEAVES, -1).mean(axis=1))

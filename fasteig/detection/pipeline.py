@@ -8,7 +8,7 @@ import numpy as np
 
 from fasteig.core.geometry import box_overlap
 from fasteig.core.pyramid import Pyramid
-from fasteig.kernels.layout import FIT, LIGHT_GAIN, LOGIT
+from fasteig.kernels.layout import LIGHT_GAIN
 from fasteig.kernels.records import Table
 from fasteig.objects.appearance import Appearance
 from fasteig.objects.match import Match
@@ -88,10 +88,10 @@ def _propose(cascade: Cascade, refine: Refiner, schedule: Schedule) -> Proposals
         if candidates := cascade.take(max(cascade.shortlist, min(finds, p.LONGEST_SHORTLIST)), finds):
             proposals.candidates.append(candidates)
             proposals.tables.append(table := refine(cascade.band, candidates.starts, candidates.contexts))
-            for row, logit in enumerate(table.fits[:, FIT + LOGIT].tolist()):
-                new += logit > 0
-                if logit > refine.weights.working.gate:
-                    proposals.passed.append(Hypothesis(cascade.band, table, row))
+            for hypothesis in hypotheses_of(cascade.band, table):
+                new += hypothesis.logit > 0
+                if hypothesis.logit > refine.weights.working.gate:
+                    proposals.passed.append(hypothesis)
         finds += new
         if schedule.late() or not (
             (finds > p.CROWDED * cascade.examined and cascade.examine())
@@ -107,10 +107,10 @@ def match_of(winner: Winner, frame_light: np.ndarray) -> Match:
     if appearance.flow is not None and space and pose:
         nearest = min(appearance.pair, key=lambda view: space.distance(view, pose))
         appearance = Appearance(appearance.model, nearest, *appearance[2:])
-    *gains, offset, gain, _ = light = best.working.light
+    *gains, offset, gain, _ = light = best.light
     if abs(offset) > p.STRONG_OFFSET or max(gains) > p.STRONG_CAST * min(gains):  # masks allow for the rest
         appearance, gain = Appearance(*appearance[:-1], np.array(light[:LIGHT_GAIN], np.float32)), 1.0
-    record = Record(best.band, best.view, best.context, frame_light, best.working.merit)
+    record = Record(best.band, best.view, best.context, frame_light, best.merit)
     return Match(appearance, best.final_placement, winner.score, pose, gain, record)
 
 
@@ -128,8 +128,8 @@ def unverified(findings: Findings, found: list[Match], endless: bool, schedule: 
     light, boxes = findings.refine.light, [match.appearance.box(match.placement) for match in found]
     cascades = [each.cascade for each in findings.proposals]
     gate, ceiling = findings.refine.weights.working.gate, p.UNVERIFIED
-    refined = (h for each in findings.proposals for h in each.hypotheses if h.working.logit <= gate)
-    weak = [match_of(Winner(h, h.features, h.working.logit), light) for h in refined]
+    refined = (h for each in findings.proposals for h in each.hypotheses if h.logit <= gate)
+    weak = [match_of(Winner(h, h.features, h.logit), light) for h in refined]
     weak += [match for each in cascades for refused in each.refused for match in _guesses(each.band, refused, light)]
     while True:
         for match in sorted(weak, key=lambda match: -match.score):

@@ -18,12 +18,13 @@ class DetectionLike(Protocol):
     angle: float
     scale: float
     track_id: int | None
-    slices: tuple[slice, slice]
     frame_shape: tuple[int, int]
     encoding: Encoding
     rotation: np.ndarray | None
     translation: np.ndarray | None
 
+    @property
+    def slices(self) -> tuple[slice, slice]: ...
     @property
     def axes(self) -> np.ndarray | None: ...
     @property

@@ -12,6 +12,7 @@ class Features:
     dark_level = 25  # added to that brightness
     chance_likelihood = 0.3  # the colour likelihood that counts for nothing
     light_samples = 1200  # pixels from which a frame's light is judged
+    colour_samples = 20_000  # and about the most from which its colours are counted
     light_floor = 4  # levels added to a frame's white and mean, which hold the cast of a flat one
     focus_floor = 2000  # energy added to both sides of the ratio, so that a flat frame counts as sharp
     black_quantile, white_quantile = 0.01, 0.97
@@ -80,6 +81,7 @@ class Views:
     rounds, tolerance, fine_tolerance = 2, 0.8, 0.4  # of a full refinement; pixels of misfit, and in full detail
     most_steps, most_trials = 8, 64  # from view to view in one climb; views refined at one position
     plateau = 1.5  # merit: the search walks on over views this close to the best
+    hopeless = -2.0  # logit below which it only goes uphill
     tie, rivals_in_detail = 2.0, 3  # merit; how many such views are compared in full detail
     doubtful = -1.0  # logit below which only the best is
     working_say = 0.3  # of the merit at the working size, beside that in full detail

@@ -31,6 +31,11 @@ FLAT = 0.05  # an object with less than this fraction of its box's variance is o
 MOST_LINES, MOST_CHIPS = 10, 24  # detections in a repr, and in a notebook's picture
 
 
+def _span(low: float, high: float, side: int) -> slice:
+    start, stop = math.floor(low + SLICE_SLACK), math.ceil(high - SLICE_SLACK)
+    return slice(start if 0 < start < side else side * (start > 0), stop if 0 < stop < side else side * (stop > 0))
+
+
 class Detection:
     """An object found in a frame. It owns a copy of its part of the frame; masks are worked out on first use.
 
@@ -55,8 +60,6 @@ class Detection:
         The size against training.
     rotation, translation : (3, 3) and (3,) ndarray, or None
         For a mesh: from its coordinates to the camera's, in OpenCV's axes and the mesh's units.
-    slices : tuple of slice
-        ``frame[slices]`` is the box, clipped to the frame.
     track_id : int or None
         Set by `Tracker`.
     frame_shape : tuple of int
@@ -79,27 +82,23 @@ class Detection:
 
     def __init__(self, match: Match, frame: Pyramid, origin: tuple[int, int], encoding: Encoding, signed: bool) -> None:
         """`match` lies in a part of `frame` that starts at `origin`; `signed` allows negative angles."""
-        x, y, self.scale, radians = match.placement
-        self._gain, self.encoding = match.gain, encoding
-        self._found = match.appearance, (placement := Placement(x + origin[0], y + origin[1], self.scale, radians))
-        model = match.appearance.model
+        appearance, placement, score, pose, self._gain, _ = match
+        x, y, self.scale, radians = placement
+        if origin != (0, 0):
+            placement = Placement(x + origin[0], y + origin[1], self.scale, radians)
+        self._found, self.encoding, model = (appearance, placement), encoding, appearance.model
         self.name: str = model.name
-        self.score: float = match.score
-        self.view: int = match.appearance.view
+        self.score: float = score
+        self.view: int = appearance.view
         self.center: tuple[float, float] = placement[:2]
-        self.box: Box = match.appearance.box(placement)
-        self.pose: float | np.ndarray | None = model.pose_as_given(match.pose)
+        self.box: Box = appearance.box(placement)
+        self.pose: float | np.ndarray | None = model.pose_as_given(pose)
         degrees = round(math.degrees(radians), 9)
         self.angle: float = (degrees + 180) % 360 - 180 if signed else degrees % 360
         self.track_id: int | None = None
 
         self.frame_shape = frame.height, frame.width
-        x0, y0, x1, y1 = self.box
-        rows, columns = (
-            slice(min(max(math.floor(low + SLICE_SLACK), 0), side), min(max(math.ceil(high - SLICE_SLACK), 0), side))
-            for low, high, side in ((y0, y1, frame.height), (x0, x1, frame.width))
-        )
-        self.slices: tuple[slice, slice] = rows, columns
+        rows, columns = self.slices
         self._pixels, self._bgr = frame.pixels[rows, columns].copy(), frame.bgr
         self._ignored = None if frame.ignore is None else frame.ignore[rows, columns].copy()
         self._backend: Backend = frame.backend
@@ -115,6 +114,12 @@ class Detection:
 
     def _repr_png_(self) -> bytes:
         return png(chips([self]))
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        """``frame[slices]`` is the box, clipped to the frame."""
+        (x0, y0, x1, y1), (height, width) = self.box, self.frame_shape
+        return _span(y0, y1, height), _span(x0, x1, width)
 
     @cached_property
     def _shown(self) -> tuple[Appearance, Placement]:

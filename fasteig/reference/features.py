@@ -38,8 +38,14 @@ def colour_bins(packed: np.ndarray, colour: bool) -> tuple[np.ndarray, np.ndarra
     bins = np.ravel_multi_index(
         [level, *np.floor(K.chroma_bins_per_unit * chromas + K.neutral_bin).astype(int)], HISTOGRAM, mode="clip"
     )
-    counted = bins[::2, ::2].ravel()
+    step = max(int(np.sqrt(packed.size / K.colour_samples)), 2)
+    counted = bins[::step, ::step].ravel()
     return bins.astype(np.int16), (np.bincount(counted, minlength=np.prod(HISTOGRAM)) / len(counted)).astype(np.float32)
+
+
+def brightest(packed: np.ndarray, rank: int, enough: int) -> int:
+    levels = np.sort(channels(packed[::2, ::2])[:3].max(axis=0), axis=None)
+    return min(int(levels[-rank]), enough) if len(levels) >= rank else 0
 
 
 def frame_focus(packed: np.ndarray) -> float:

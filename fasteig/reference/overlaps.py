@@ -7,8 +7,9 @@ from fasteig.kernels.tuning import Overlaps as K
 from .pixels import channels, sample
 
 
-def meetings(discs: np.ndarray, others: np.ndarray) -> list[list[int]]:
-    return [np.flatnonzero(np.hypot(*(others[:, :2] - (x, y)).T) < others[:, 2] + r).tolist() for x, y, r in discs]
+def meetings(discs: np.ndarray, others: np.ndarray) -> list[tuple[int, ...]]:
+    met = (np.hypot(*(others[:, :2] - (x, y)).T) < others[:, 2] + radius for x, y, radius in discs)
+    return [tuple(np.flatnonzero(each).tolist()) for each in met]
 
 
 def shared_support(support: np.ndarray, others: list[tuple[np.ndarray, complex, complex]]) -> tuple[float, ...]:

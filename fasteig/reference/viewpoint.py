@@ -45,7 +45,8 @@ class _ViewSearch:
     def hill_climb(self, tolerance: float) -> None:
         for _ in range(K.most_steps):
             start = max((h for view, h in self.tried.items() if view not in self.expanded), key=_merit, default=None)
-            if start is None or _merit(start) < _merit(self.best) - tolerance:
+            hopeful = self.best.fits[at.FIT + at.LOGIT] > K.hopeless
+            if start is None or _merit(start) < _merit(self.best) - tolerance * hopeful:
                 break
             self.expanded.add(_view(start))
             x, y, scale, radians = start.fits[at.FIT :][:4]

@@ -7,7 +7,6 @@ from fasteig.core.packed import COLOUR_BITS, VALIDITY_BITS
 from fasteig.core.pyramid import Pyramid, strips
 from fasteig.core.threads import parallel_map
 from fasteig.detection import parameters as p
-from fasteig.kernels.layout import unpacked
 from fasteig.subspace.projections import Tile, transformed
 
 
@@ -41,10 +40,8 @@ class Features:
         """The frame, brightened if nothing in it is nearly as bright as the models are: edges have fixed thresholds."""
         if not self._white or self.light[4] * p.DIM > self._white:
             return self.frame
-        sample = unpacked(self.frame.packed(self._light_level)[::2, ::2].ravel())
-        counts = np.bincount(np.maximum(np.maximum(sample[:, 0], sample[:, 1]), sample[:, 2]))
-        brightest = max(len(counts) - 1 - int(np.searchsorted(counts[::-1].cumsum(), p.HOT_PIXELS)), 1)
-        gain = min(self._white / brightest, p.MOST_GAIN)
+        packed, enough = self.frame.packed(self._light_level), int(self._white / p.DIM) + 1
+        gain = min(self._white / max(self.backend.features.brightest(packed, p.HOT_PIXELS, enough), 1), p.MOST_GAIN)
         return _Brightened(self.frame, gain) if gain > p.DIM else self.frame
 
     def focus(self, level: int) -> float:

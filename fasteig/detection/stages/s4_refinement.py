@@ -1,7 +1,6 @@
 """Refine candidates' positions, scales and angles on their edges, and compare them with their views."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +13,6 @@ from fasteig.kernels.layout import (
     DETAIL_FIT,
     FIT,
     LIGHT,
-    LIGHT_SIZE,
     LINK_MERITS,
     LOGIT,
     MERIT,
@@ -29,32 +27,53 @@ from fasteig.objects.appearance import Placement
 from .s1_features import Features
 
 
-class Fit(NamedTuple):
-    state: State
-    merit: float  # against the other views at its position
-    logit: float
-    light: list[float]
-
-
-def _fit(values: list[float], at: int) -> Fit:
-    state = values[at], values[at + 1], values[at + 2], values[at + 3]
-    return Fit(state, values[at + MERIT], values[at + LOGIT], values[at + LIGHT : at + LIGHT + LIGHT_SIZE])
-
-
 class Hypothesis:
-    """One row of a table. Until it has been verified, its fit in `detail` is the `working` one."""
+    """One row of a table. Until it has been verified, its fit in full detail is the one at the working size.
 
-    __slots__ = ("band", "detail", "disc", "link_merits", "placement", "row", "table", "view", "working")
+    It holds nothing but plain numbers, since a tray has thousands and the garbage collector visits every container.
+    """
 
-    def __init__(self, band: Band, table: Table, row: int) -> None:
-        values, geometry = table.fits[row].tolist(), band.geometry
-        self.band, self.table, self.row, self.view = band, table, row, int(values[VIEW])
-        self.working = self.detail = _fit(values, FIT)
-        if values[DETAIL_FIT:LINK_MERITS] != values[FIT:DETAIL_FIT]:
-            self.detail = _fit(values, DETAIL_FIT)
-        self.link_merits: list[float] = values[LINK_MERITS:]
-        x, y, _, _ = self.placement = placement_of(self.working.state, geometry)  # that of its support
-        self.disc = x, y, geometry.radius * self.working.state[2] * 2**geometry.level  # it holds the object
+    __slots__ = ("band", "final_logit", "logit", "row", "table", "values", "view")
+
+    def __init__(self, band: Band, table: Table, row: int, values: Sequence[float]) -> None:
+        """`values` are the row's fits."""
+        self.band, self.table, self.row, self.values = band, table, row, tuple(values)
+        self.view, self.logit, self.final_logit = int(values[VIEW]), values[FIT + LOGIT], values[DETAIL_FIT + LOGIT]
+
+    def moved_to(self, final_state: State) -> "Hypothesis":
+        values = *self.values[:DETAIL_FIT], *final_state, *self.values[DETAIL_FIT + MERIT :]
+        return Hypothesis(self.band, self.table, self.row, values)
+
+    @property
+    def merit(self) -> float:
+        """Against the other views at its position."""
+        return self.values[FIT + MERIT]
+
+    @property
+    def link_merits(self) -> Sequence[float]:
+        return self.values[LINK_MERITS:]
+
+    @property
+    def state(self) -> State:
+        return self.values[FIT], self.values[FIT + 1], self.values[FIT + 2], self.values[FIT + 3]
+
+    @property
+    def final_state(self) -> State:
+        x, y, scale, radians = self.values[DETAIL_FIT : DETAIL_FIT + MERIT]
+        return x, y, scale, radians
+
+    @property
+    def light(self) -> Sequence[float]:
+        return self.values[FIT + LIGHT : DETAIL_FIT]
+
+    @property
+    def final_light(self) -> Sequence[float]:
+        return self.values[DETAIL_FIT + LIGHT : LINK_MERITS]
+
+    @property
+    def placement(self) -> Placement:
+        """That of its support."""
+        return placement_of(self.state, self.band.geometry)
 
     @property
     def features(self) -> np.ndarray:
@@ -67,17 +86,17 @@ class Hypothesis:
 
     @property
     def final_placement(self) -> Placement:
-        return placement_of(self.detail.state, self.band.geometry)
+        return placement_of(self.final_state, self.band.geometry)
 
 
 def hypotheses_of(band: Band, table: Table) -> list[Hypothesis]:
-    return [Hypothesis(band, table, row) for row in range(len(table.fits))]
+    return [Hypothesis(band, table, row, values) for row, values in enumerate(table.fits.tolist())]
 
 
 def placement_of(state: Sequence[float], geometry: Geometry) -> Placement:
     """In the frame's own pixels."""
-    step = 2**geometry.level
-    return Placement(rescaled(state[0], step), rescaled(state[1], step), state[2] * geometry.nominal, state[3])
+    (x, y, scale, radians), step = state, 1 << geometry.level
+    return Placement(rescaled(x, step), rescaled(y, step), scale * geometry.nominal, radians)
 
 
 class Refiner:

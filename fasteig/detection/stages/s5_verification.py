@@ -17,12 +17,16 @@ from .s4_refinement import Hypothesis, Refiner, hypotheses_of
 ROWS_PER_TASK = 16
 
 
-def meetings_of(hypotheses: list[Hypothesis], backend: Backend, shrink: float = 1) -> list[list[int]]:
-    """For each, the numbers of those whose discs meet its own, itself included; the discs shrunk by a factor."""
+def meetings_of(hypotheses: list[Hypothesis], backend: Backend, shrink: float = 1) -> list[tuple[int, ...]]:
+    """For each, the numbers of those whose discs meet its own, itself included. Unless shrunk, a disc holds it."""
     if len(hypotheses) < 2:
-        return [[0]] * len(hypotheses)
-    discs = np.array([hypothesis.disc for hypothesis in hypotheses])
-    discs[:, 2] *= shrink
+        return [(0,)] * len(hypotheses)
+    numbers: list[float] = []
+    for hypothesis in hypotheses:
+        (x, y, scale, _), geometry = hypothesis.state, hypothesis.band.geometry
+        step = 1 << geometry.level
+        numbers += (x + 0.5) * step, (y + 0.5) * step, geometry.radius * scale * shrink * step
+    discs = np.array(numbers).reshape(-1, 3)
     return backend.overlaps.meetings(discs, discs)
 
 
@@ -34,7 +38,7 @@ def is_duplicate(first: Hypothesis, second: Hypothesis) -> bool:
     ):
         return False
     a, b = first.placement, second.placement
-    size = first.band.geometry.size * first.working.state[2] * 2**first.band.geometry.level
+    size = first.band.geometry.size * first.state[2] * 2**first.band.geometry.level
     return (
         math.hypot(a.x - b.x, a.y - b.y) < p.SAME_POSITION * size
         and 1 / p.SAME_SCALE < a.scale / b.scale < p.SAME_SCALE
@@ -68,15 +72,15 @@ def _is_explained(hypothesis: Hypothesis, stronger: list[Hypothesis], backend: B
     """Whether it is a duplicate, or is doubtful and rests on the edges of far stronger ones."""
     if any(is_duplicate(hypothesis, other) for other in stronger):
         return True
-    if (logit := hypothesis.working.logit) > p.DOUBTFUL:
+    if (logit := hypothesis.logit) > p.DOUBTFUL:
         return False
-    leaders = [other for other in stronger if other.working.logit > logit + p.EXPLAINING_LEAD]
+    leaders = [other for other in stronger if other.logit > logit + p.EXPLAINING_LEAD]
     return bool(leaders) and overlap(hypothesis, leaders, backend)[0] > p.RIVAL_SUPPORT
 
 
 def _distinct(hypotheses: list[Hypothesis], backend: Backend) -> list[Hypothesis]:
     """Strongest first, without those that stronger ones explain."""
-    ranked, kept = sorted(hypotheses, key=lambda hypothesis: -hypothesis.working.logit), dict[int, Hypothesis]()
+    ranked, kept = sorted(hypotheses, key=lambda hypothesis: -hypothesis.logit), dict[int, Hypothesis]()
     for number, near in enumerate(meetings_of(ranked, backend, p.INNER_DISC)):
         if len(near) == 1 or not _is_explained(ranked[number], [kept[n] for n in near if n in kept], backend):
             kept[number] = ranked[number]

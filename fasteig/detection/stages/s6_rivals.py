@@ -1,7 +1,6 @@
 """Settle rivals for one position, two models or two angles of a nearly symmetric part, where they differ."""
 
 import cmath
-import copy
 import math
 
 import numpy as np
@@ -12,7 +11,7 @@ from fasteig.detection import parameters as p
 from fasteig.detection.templates.symmetry import RAYS
 from fasteig.kernels.layout import CLIMB, LIGHT_CONTRAST, LIGHT_GAIN, State
 
-from .s4_refinement import Hypothesis, Refiner
+from .s4_refinement import Hypothesis, Refiner, hypotheses_of
 from .s5_verification import verify
 
 WINDOW_MARGIN = 8  # pixels at the working size, around the object
@@ -21,16 +20,16 @@ WINDOW_MARGIN = 8  # pixels at the working size, around the object
 def prefers(frame: Pyramid, challenger: Hypothesis, holder: Hypothesis) -> bool:
     """Whether `challenger` explains better the pixels for which the two predict different things."""
     band, level = holder.band, max(rival.band.detailed.grid.level for rival in (challenger, holder))
-    window, left, top = band.window_around(frame, *holder.detail.state[:2], WINDOW_MARGIN)
+    window, left, top = band.window_around(frame, *holder.final_state[:2], WINDOW_MARGIN)
     if min(window.height, window.width) >> level < 1:
-        return challenger.detail.logit > holder.detail.logit
+        return challenger.final_logit > holder.final_logit
     seen, origin = window.packed(level), complex(left, top) * 2**band.geometry.level
     first, second = (_drawn(rival, window, origin, level) for rival in (challenger, holder))
-    lights = [rival.detail.light[:LIGHT_GAIN] for rival in (challenger, holder)]
-    tolerance = p.DUEL_TOLERANCE * min(holder.detail.light[LIGHT_CONTRAST], 1)
+    lights = [rival.final_light[:LIGHT_GAIN] for rival in (challenger, holder)]
+    tolerance = p.DUEL_TOLERANCE * min(holder.final_light[LIGHT_CONTRAST], 1)
     vote = frame.backend.overlaps.duel(seen, first, second, lights, band.colour, tolerance)
     return (
-        vote + p.DUEL_PRIOR * (min(challenger.detail.logit, p.SURE_ORDER) - min(holder.detail.logit, p.SURE_ORDER)) > 0
+        vote + p.DUEL_PRIOR * (min(challenger.final_logit, p.SURE_ORDER) - min(holder.final_logit, p.SURE_ORDER)) > 0
     )
 
 
@@ -52,24 +51,23 @@ def rotated_about(state: State, pivot: complex, radians: float) -> State:
 
 def settle_rotation(holder: Hypothesis, refine: Refiner) -> Hypothesis:
     """The best of the angles that the part could be mistaken in; of those that look the same, the one nearest 0."""
-    band, view, state, contexts = holder.band, holder.view, holder.detail.state, holder.context[None]
+    band, view, state, contexts = holder.band, holder.view, holder.final_state, holder.context[None]
     geometry, grid, symmetry = band.geometry, band.detailed.grid, band.symmetries[view]
     pivot = symmetry.centre * 2.0 ** (grid.level - geometry.level)
     for radians in _rival_angles(holder, refine.frame) if symmetry.confusable.any() else ():
         table = refine(band, np.array([(view, *rotated_about(state, pivot, radians))]), contexts)
-        challenger = Hypothesis(band, verify(refine, band, table, [0], CLIMB), 0)
-        if challenger.detail.logit > p.RIVAL_LOGIT and prefers(refine.frame, challenger, holder):
+        [challenger] = hypotheses_of(band, verify(refine, band, table, [0], CLIMB))
+        if challenger.final_logit > p.RIVAL_LOGIT and prefers(refine.frame, challenger, holder):
             holder = challenger
     if holder.view == view and symmetry.period is not None:
-        state, holder = holder.detail.state, copy.copy(holder)
-        state = rotated_about(state, pivot, symmetry.nearest_zero(state[3], geometry.angle_limits))
-        holder.detail = holder.detail._replace(state=state)
+        radians = symmetry.nearest_zero(holder.final_state[3], geometry.angle_limits)
+        return holder.moved_to(rotated_about(holder.final_state, pivot, radians))
     return holder
 
 
 def _rival_angles(holder: Hypothesis, frame: Pyramid) -> list[float]:
     """The allowed peaks of the circular correlation between frame and view, about the view's centre of symmetry."""
-    band, (x, y, scale, radians) = holder.band, holder.detail.state
+    band, (x, y, scale, radians) = holder.band, holder.final_state
     grid, symmetry = band.detailed.grid, band.symmetries[holder.view]
     window, left, top = band.window_around(frame, x, y, WINDOW_MARGIN)
     x, y = (rescaled(at, 2.0 ** (band.geometry.level - grid.level)) for at in (x - left, y - top))

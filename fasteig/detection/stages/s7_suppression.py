@@ -28,7 +28,7 @@ class Winner(NamedTuple):
 
 def _strength(verified: Hypothesis) -> float:
     """Among sure hypotheses, the most exact comes first, unless another is far surer."""
-    logit = verified.detail.logit
+    logit = verified.final_logit
     sureness = min(logit, p.SURE_ORDER) + p.SURE_WEIGHT * max(logit - p.SURE_ORDER, 0)
     return sureness + probability(logit) * float(verified.features[EXACTNESS])
 
@@ -47,9 +47,9 @@ def suppress_overlaps(contenders: list[Hypothesis], refine: Refiner, schedule: S
         features, leader = first.features.copy(), leaders.setdefault(name, first)
         features[-len(APART) :] = overlaps
         if leader is not first:
-            lead, exactness = leader.working.logit - first.working.logit, leader.features[EXACTNESS]
+            lead, exactness = leader.logit - first.logit, leader.features[EXACTNESS]
             features[-RELATION : -len(APART)] = 1, min(max(lead, -4), 12), exactness - features[EXACTNESS], exactness
-        logit = first.detail.logit
+        logit = first.final_logit
         if stronger or leader is not first:
             logit = backend.hypotheses.logit(refine.weights.final.coefficients, features)
         winner = first
@@ -58,7 +58,7 @@ def suppress_overlaps(contenders: list[Hypothesis], refine: Refiner, schedule: S
                 if (
                     other > number
                     and other not in beaten
-                    and (rival := contenders[other]).detail.logit > p.RIVAL_LOGIT
+                    and (rival := contenders[other]).final_logit > p.RIVAL_LOGIT
                     and overlap(rival, [first], backend)[0] > p.RIVAL_SUPPORT
                     and overlap(first, [rival], backend)[0] > p.RIVAL_SUPPORT
                 ):

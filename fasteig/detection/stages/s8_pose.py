@@ -7,7 +7,7 @@ from .s4_refinement import Hypothesis
 
 def pose_of(best: Hypothesis) -> list[float] | None:
     """That of its view, moved toward the neighbours with more merit than their opposites."""
-    pairs, space, merit = best.band.graph.pairs, best.band.model.pose_space, best.working.merit
+    pairs, space, merit = best.band.graph.pairs, best.band.model.pose_space, best.merit
     if space is None:
         return None
     links = zip(best.band.lattice.links[best.view].tolist(), best.link_merits)

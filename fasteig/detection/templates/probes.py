@@ -1,10 +1,13 @@
 """Probes: the edge points that stand for a view, sorted into the leaves of a quadtree."""
 
+from functools import lru_cache
+
 import numpy as np
 from scipy import ndimage as ndi
 
 from fasteig.core.backends import Backend
 from fasteig.core.packed import COLOUR_BITS, as_validity, is_fully_valid
+from fasteig.core.runs import in_runs
 from fasteig.detection import parameters as p
 from fasteig.kernels import layout as rows
 from fasteig.kernels.layout import ANCHORS, LEAVES, PROBES, unpacked
@@ -18,6 +21,11 @@ def probes_of(stack: ViewStack, backend: Backend) -> tuple[np.ndarray, Nodes, No
 
     The first are calibrated, for the refinement; those of the nodes lie on their own pixels.
     """
+    edges, *nodes = in_runs(lambda run: _probes_and_anchors(stack.part(run), backend), stack.packed.shape)
+    return edges, Nodes(*(each[..., 1 :: LEAVES // rows.QUADRANTS].copy() for each in nodes)), Nodes(*nodes)
+
+
+def _probes_and_anchors(stack: ViewStack, backend: Backend) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     on_pixels = _edge_probes(stack)
     edges = calibrated(on_pixels, stack.packed, backend)
     positions = edges[:, rows.X] + 1j * edges[:, rows.Y] + np.complex64(complex(*stack.middle))
@@ -51,8 +59,7 @@ def probes_of(stack: ViewStack, backend: Backend) -> tuple[np.ndarray, Nodes, No
     )
     anchors[:, rows.COLOUR], anchors[:, rows.KNOWN] = blurred[:, :3], blurred[:, 3] > p.ON_OBJECT
     on_pixels[:, rows.WEIGHT :] = edges[:, rows.WEIGHT :]
-    leaves, step = Nodes(on_pixels[:, : rows.MATCH_ROWS].copy(), anchors), LEAVES // rows.QUADRANTS
-    return edges, Nodes(*(each[..., 1::step].copy() for each in leaves)), leaves
+    return edges, on_pixels[:, : rows.MATCH_ROWS], anchors
 
 
 def calibrated(edges: np.ndarray, pictures: np.ndarray, backend: Backend, least_valid: float = -1) -> np.ndarray:
@@ -130,12 +137,17 @@ def _ridges(slopes: np.ndarray, where: np.ndarray, least: float) -> np.ndarray:
     return result.reshape(slopes.shape)
 
 
+@lru_cache(maxsize=1)
+def _z_curve(height: int, width: int) -> np.ndarray:
+    y, x = np.ogrid[:height, :width]
+    x, y = (sum((at >> bit & 1) << 2 * bit for bit in range(12)) for at in (x, y))
+    return np.argsort(x | y << 1, axis=None)
+
+
 def _sample_evenly(density: np.ndarray, count: int) -> np.ndarray:
     """(n, count) pixels, as x + iy, spread evenly in proportion to (n, h, w) `density`."""
-    height, width = density.shape[1:]
-    y, x = np.mgrid[:height, :width]
-    order = np.argsort(sum(((x >> b & 1) | (y >> b & 1) << 1) << 2 * b for b in range(12)), axis=None)  # Z curve
-    totals = density.reshape(len(density), -1)[:, order].cumsum(axis=1, dtype=np.float64)
+    width, order = density.shape[2], _z_curve(*density.shape[1:])
+    totals = density.reshape(len(density), -1).take(order, axis=1).cumsum(axis=1, dtype=np.float64)
     chosen = order[[np.searchsorted(total, (np.arange(count) + 0.5) / count * total[-1]) for total in totals]]
     return (chosen % width + 1j * (chosen // width)).astype(np.complex64)
 

@@ -5,6 +5,7 @@ import numpy as np
 from fasteig.core.backends import Backend
 from fasteig.core.geometry import similarity
 from fasteig.core.packed import COLOUR_BITS, VALIDITY_BITS, as_validity
+from fasteig.core.runs import in_runs
 from fasteig.detection import parameters as p
 from fasteig.kernels import layout as rows
 from fasteig.kernels.records import Grid, Rendition
@@ -16,8 +17,6 @@ from .geometry import Geometry
 from .grids import grid_of, halvings_to_fit, tones_of
 from .probes import calibrated
 from .views import ViewStack
-
-MORPHS_AT_ONCE = 16  # their flows stay in the cache
 
 
 def renditions_of(
@@ -64,9 +63,12 @@ def _resized(pictures: np.ndarray, shape: tuple[int, ...], factor: float, backen
 
 def _with_morphs(pictures: np.ndarray, stack: ViewStack, factor: float, backend: Backend) -> np.ndarray:
     """The model's own views at `factor` times the working size, followed by the morphs between them."""
-    parts, pairs = [pictures], stack.pairs[len(pictures) :]
-    for start in range(0, len(pairs), MORPHS_AT_ONCE):
-        run = slice(start, start + MORPHS_AT_ONCE)
+    if not len(pairs := stack.pairs[len(pictures) :]):
+        return pictures
+
+    def of_run(run: slice) -> list[np.ndarray]:
         flows = flow_offsets(_resized(stack.flows[run], pictures.shape[1:], factor, backend)).swapaxes(0, 1)
-        parts.append(morphed(pictures[pairs[run, 0]], pictures[pairs[run, 1]], flows * np.float32(factor), backend))
-    return np.concatenate(parts)
+        first, second = pictures[pairs[run].T]
+        return [morphed(first, second, flows * np.float32(factor), backend)]
+
+    return np.concatenate([pictures, *in_runs(of_run, (len(pairs), *pictures.shape[1:]))])

@@ -7,6 +7,7 @@ from scipy import ndimage as ndi
 
 from fasteig.core.backends import Backend
 from fasteig.core.packed import VALIDITY_BITS, is_valid, validity
+from fasteig.core.runs import in_runs
 from fasteig.detection import parameters as p
 from fasteig.kernels.layout import unpacked
 from fasteig.objects.appearance import draw_view, greyed
@@ -35,6 +36,10 @@ class ViewStack(NamedTuple):
     def tight(self) -> bool:
         return bool(self.outline.any())
 
+    def part(self, run: slice) -> "ViewStack":
+        packed, slopes, signed, outline, core = (array[run] for array in self[:5])
+        return self._replace(packed=packed, slopes=slopes, signed=signed, outline=outline, core=core)
+
 
 def silhouette(packed: np.ndarray, contrast: float = 1.0) -> np.ndarray:
     """The validity of packed pixels, as a grey picture that is valid everywhere."""
@@ -62,21 +67,23 @@ def stacked(model: ObjectModel, zoom: float, colour: bool, backend: Backend) -> 
     packed = np.array([draw_view(model, view, zoom, p.RIM, backend) for view in range(len(model))])
     packed, pairs, flows = _with_morphs(model, packed, backend)
     packed = greyed(packed) if model.colour and not colour else packed
-    pixels = unpacked(packed)
+    slopes, signed, outline = in_runs(lambda run: _gradients(unpacked(packed[run]), colour), packed.shape)
+    core, whole = is_valid(packed), all(mask.all() for mask in model.masks)
+    if whole or not _is_tight(outline, slopes):
+        outline = np.zeros_like(outline)
+        core = core if whole else _without_backdrop(unpacked(packed), core)
+    return ViewStack(packed, slopes, signed, outline, core, colour, whole, pairs, flows)
+
+
+def _gradients(pixels: np.ndarray, colour: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """That of the channel that changes most, where its sign is stable, and that of the mask."""
     slopes = mean = _sobel(pixels[..., 0])
     for plane in (1, 2) if colour else ():
         other = _sobel(pixels[..., plane])
         slopes, mean = np.where(np.abs(other) > np.abs(slopes), other, slopes), mean + other
     agreement = (slopes * mean.conj()).real / (3 if colour else 1)
-    slopes = np.where(agreement < 0, -slopes, slopes)
     signed = np.abs(agreement) > p.SIGNED_AGREEMENT * np.abs(slopes) ** 2
-
-    outline, core = _sobel(pixels[..., 3]) * np.float32(1 / 255), is_valid(packed)
-    whole = all(mask.all() for mask in model.masks)
-    if whole or not _is_tight(outline, slopes):
-        outline = np.zeros_like(outline)
-        core = core if whole else _without_backdrop(pixels, core)
-    return ViewStack(packed, slopes, signed, outline, core, colour, whole, pairs, flows)
+    return np.where(agreement < 0, -slopes, slopes), signed, _sobel(pixels[..., 3]) * np.float32(1 / 255)
 
 
 def _with_morphs(model: ObjectModel, packed: np.ndarray, backend: Backend) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -84,14 +91,20 @@ def _with_morphs(model: ObjectModel, packed: np.ndarray, backend: Backend) -> tu
     pairs = np.array([] if model.pose_space is None else model.pose_space.links)
     if not len(pairs):
         return packed, own, packed[:0]
-    flows = halfway_flow(packed[pairs[:, 0]], packed[pairs[:, 1]], backend)
-    between = morphed(packed[pairs[:, 0]], packed[pairs[:, 1]], flows, backend)
-    return np.concatenate([packed, between]), np.concatenate([own, pairs]), pack_flow(flows)
+
+    def of_run(run: slice) -> tuple[np.ndarray, np.ndarray]:
+        first, second = packed[pairs[run].T]
+        flows = halfway_flow(first, second, backend)
+        return morphed(first, second, flows, backend), pack_flow(flows)
+
+    between, flows = in_runs(of_run, (len(pairs), *packed.shape[1:]))
+    return np.concatenate([packed, between]), np.concatenate([own, pairs]), flows
 
 
 def _is_tight(outline: np.ndarray, slopes: np.ndarray) -> bool:
     """Whether the picture has an edge along most of the mask's outline, or has next to none, like a glyph in alpha."""
-    on = np.abs(outline) > p.ON_OUTLINE * np.abs(outline).max()
+    steepness = np.abs(outline)
+    on = steepness > p.ON_OUTLINE * steepness.max()
     if not on.any():
         return False
     across = (slopes[on] * outline[on].conj()) / np.abs(outline[on])
