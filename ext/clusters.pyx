@@ -66,25 +66,24 @@ def nearest_templates(const float[:, ::1] points, tree, Py_ssize_t count, Py_ssi
     cdef float *sums = nearness + BLOCK * centres.shape[0]
     cdef float *kept = sums + BLOCK * members.shape[0]
     cdef const int32_t *own
-    with nogil:
-        for row in range(points.shape[0]):
-            products(&points[row, 0], size, &centres[0, 0, 0], centres.shape[0], nearness)
-            for n in range(count):
-                kept[n], out[row, n] = -INFINITY, -1
-            seen = 0
-            for _ in range(clusters):
-                cluster = take_nearest(nearness, clusters)
-                own = &labels[starts[cluster], 0]
-                products(&points[row, 0], size, &members[starts[cluster], 0, 0], starts[cluster + 1] - starts[cluster],
-                         sums)
-                for n in range(BLOCK * (starts[cluster + 1] - starts[cluster])):
-                    if sums[n] > kept[count - 1] and own[n] >= 0:
-                        at = count - 1
-                        while at > 0 and sums[n] > kept[at - 1]:
-                            kept[at], out[row, at] = kept[at - 1], out[row, at - 1]
-                            at -= 1
-                        kept[at], out[row, at] = sums[n], own[n]
-                seen += BLOCK * (starts[cluster + 1] - starts[cluster])
-                if seen >= visits:
-                    break
+    for row in range(points.shape[0]):
+        products(&points[row, 0], size, &centres[0, 0, 0], centres.shape[0], nearness)
+        for n in range(count):
+            kept[n], out[row, n] = -INFINITY, -1
+        seen = 0
+        for _ in range(clusters):
+            cluster = take_nearest(nearness, clusters)
+            own = &labels[starts[cluster], 0]
+            products(&points[row, 0], size, &members[starts[cluster], 0, 0], starts[cluster + 1] - starts[cluster],
+                     sums)
+            for n in range(BLOCK * (starts[cluster + 1] - starts[cluster])):
+                if sums[n] > kept[count - 1] and own[n] >= 0:
+                    at = count - 1
+                    while at > 0 and sums[n] > kept[at - 1]:
+                        kept[at], out[row, at] = kept[at - 1], out[row, at - 1]
+                        at -= 1
+                    kept[at], out[row, at] = sums[n], own[n]
+            seen += BLOCK * (starts[cluster + 1] - starts[cluster])
+            if seen >= visits:
+                break
     return result

@@ -90,12 +90,11 @@ def judge_candidates(
     cdef float[::1] logits = result[1]
     cdef float logarithms[3]
     cdef Py_ssize_t n, j
-    with nogil:
-        for n in range(matches.shape[0]):
-            logarithms[:] = [log(larger(matches[n], 0) + floor), log(peaks[n]), 0]
-            for j in range(CONTEXT):
-                contexts[n, j] = logarithms[j // 3] + offsets[j]
-            logits[n] = logit_of(&network[0], &contexts[n, 0])
+    for n in range(matches.shape[0]):
+        logarithms[:] = [log(larger(matches[n], 0) + floor), log(peaks[n]), 0]
+        for j in range(CONTEXT):
+            contexts[n, j] = logarithms[j // 3] + offsets[j]
+        logits[n] = logit_of(&network[0], &contexts[n, 0])
     return result
 
 

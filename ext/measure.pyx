@@ -33,11 +33,10 @@ def add_squares(const float[:, :, :] projections, float[:, :] out):
     if (height * width == 0 or projections.shape[1] != height or projections.shape[2] != 2 * width
             or projections.strides[2] != sizeof(float) or (width > 1 and out.strides[1] != sizeof(float))):
         raise ValueError("add_squares was given arrays that do not fit together")
-    with nogil:
-        for y in range(height):
-            for pair in range(projections.shape[0]):
-                add_row(&projections[pair, y, 0], width, &out[y, 0])
-            add_up(&out[y, 0], width, &total)
+    for y in range(height):
+        for pair in range(projections.shape[0]):
+            add_row(&projections[pair, y, 0], width, &out[y, 0])
+        add_up(&out[y, 0], width, &total)
     return total / (height * width)
 
 
@@ -142,12 +141,11 @@ cdef ranked_peaks(const float[:, ::1] scores):
     cdef float *marks = padded + size + 2 * pitch + 2
     cdef int32_t *found = <int32_t *>padded
     cdef int count
-    with nogil:
-        memset(padded, 0, (size + 2 * pitch + 2) * sizeof(float))
-        for y in range(height if pitch > 1 else 0):
-            memcpy(padded + (y + 1) * pitch + 1, &scores[y, 0], (pitch - 1) * sizeof(float))
-        mark_peaks(padded, padded + pitch, padded + 2 * pitch, size, marks)
-        list_above(marks, size, 0, found, &count)
+    memset(padded, 0, (size + 2 * pitch + 2) * sizeof(float))
+    for y in range(height if pitch > 1 else 0):
+        memcpy(padded + (y + 1) * pitch + 1, &scores[y, 0], (pitch - 1) * sizeof(float))
+    mark_peaks(padded, padded + pitch, padded + 2 * pitch, size, marks)
+    list_above(marks, size, 0, found, &count)
     result = np.empty(count, np.uint64)
     cdef uint64_t[::1] keys = result
     cdef uint32_t bits

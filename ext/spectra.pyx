@@ -28,16 +28,15 @@ def load(const float[:, :, ::1] planes, Py_ssize_t top, Py_ssize_t left, float[:
     cdef Py_ssize_t first = max(-left, 0), last = min(planes.shape[2] - left, width)
     if (count + 1) // 2 != out.shape[0] or width == 0:
         raise ValueError("load was given arrays that do not fit together")
-    with nogil:
-        for n in range(out.shape[0]):
-            for y in range(out.shape[1]):
-                if not (0 <= top + y < planes.shape[1] and first < last):
-                    memset(&out[n, y, 0], 0, 2 * width * sizeof(float))
-                    continue
-                memset(&out[n, y, 0], 0, 2 * first * sizeof(float))
-                memset(&out[n, y, 0] + 2 * last, 0, 2 * (width - last) * sizeof(float))
-                join(&planes[2 * n, top + y, left + first], &planes[min(2 * n + 1, count - 1), top + y, left + first],
-                     2 * n + 1 < count, last - first, &out[n, y, 2 * first])
+    for n in range(out.shape[0]):
+        for y in range(out.shape[1]):
+            if not (0 <= top + y < planes.shape[1] and first < last):
+                memset(&out[n, y, 0], 0, 2 * width * sizeof(float))
+                continue
+            memset(&out[n, y, 0], 0, 2 * first * sizeof(float))
+            memset(&out[n, y, 0] + 2 * last, 0, 2 * (width - last) * sizeof(float))
+            join(&planes[2 * n, top + y, left + first], &planes[min(2 * n + 1, count - 1), top + y, left + first],
+                 2 * n + 1 < count, last - first, &out[n, y, 2 * first])
 
 
 cdef hot separate_row(
@@ -75,13 +74,12 @@ def interleave(const float[:, :, ::1] maps, Py_ssize_t pairs, float[:, :, :, ::1
             or not 0 <= pairs <= maps.shape[0]):
         raise ValueError("interleave was given arrays that do not fit together")
     cdef float *mirrored = <float *>scratch(FOR_CELLS, 2 * RUN * runs * sizeof(float))
-    with nogil:
-        for y in range(rows):
-            for n in range(pairs):
-                separate_row(&maps[n, y, 0], &maps[n, (rows - y) % rows, 0], runs, planes, mirrored,
-                             &out[y, 0, first + 2 * n, 0])
-            for n in range(pairs, maps.shape[0]):
-                split_row(&maps[n, y, 0], runs, planes, &out[y, 0, first + pairs + n, 0])
+    for y in range(rows):
+        for n in range(pairs):
+            separate_row(&maps[n, y, 0], &maps[n, (rows - y) % rows, 0], runs, planes, mirrored,
+                         &out[y, 0, first + 2 * n, 0])
+        for n in range(pairs, maps.shape[0]):
+            split_row(&maps[n, y, 0], runs, planes, &out[y, 0, first + pairs + n, 0])
 
 
 cdef inline float part_of(const char *basis, bint compact, Py_ssize_t i, int part) noexcept nogil:
