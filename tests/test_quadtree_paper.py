@@ -1,3 +1,6 @@
+import itertools
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from conftest import misplacement, model_of, turn_between
@@ -23,15 +26,37 @@ def on_black(pose, hidden=0.0, seed=0, centre=(70.5, 55.5), background=None):
     return datasets.compose(np.zeros((128, 140)) if background is None else background, [target, *covers])
 
 
-def test_finds_place_and_pose_in_most_cases_of_up_to_half_hidden(paper):
-    right = 0
-    for seed in range(30):
-        scene = on_black(71 * seed + 1, seed / 60, seed)
-        for found in paper.detect(scene.frame):
-            right += misplacement(found, scene.objects[0]) <= 2 and turn_between(found.pose, 71 * seed + 1) <= 8
-            assert 0 < found.score <= 1
-    assert right >= 24
-    assert found.mask.any()
+def occluded_case(number, hidden, jitter, rng):
+    scale, gain = 1 + rng.uniform(-jitter, jitter, 2)
+    target = datasets.place(number, rng.integers(360), rng.integers(72, 120, 2) + 0.5, colour=False, scale=scale)
+    cover = datasets.occluder(target, (number + rng.integers(1, 16)) % 16, hidden, rng)
+    ground = np.full((192, 192), 255 * rng.uniform(0, jitter))
+    return datasets.compose(ground, [replace(target, pixels=target.pixels * gain), cover])
+
+
+def axis_error(found, truth):
+    return np.linalg.norm((found.transform - truth.transform) @ [63.5, 63.5, 1])
+
+
+def test_the_published_means_of_both_tables_are_reached():
+    rng, right = np.random.default_rng(0), {0: [], 0.05: []}
+    for number in range(0, 16, 2):
+        detector = fasteig.Detector(model_of(number, 90, 128, colour=False), (0.95, 1.05), method="paper")
+        for jitter, hidden in itertools.product(right, np.linspace(0.0125, 0.4875, 20)):
+            frame, (truth, _), _ = occluded_case(number, hidden, jitter, rng)
+            found = detector.detect(frame)
+            errors = [(axis_error(d, truth), turn_between(d.pose, truth.pose)) for d in found]
+            right[jitter].append(any(pixels <= 4 and degrees <= 8 for pixels, degrees in errors))
+            assert all(0 < d.score <= 1 and d.mask.any() for d in found)
+    assert np.mean(right[0]) >= 0.957
+    assert np.mean(right[0.05]) >= 0.907
+
+
+def test_m1_peaks_on_an_unoccluded_object(paper):
+    for pose in range(3, 360, 40):
+        maps = fasteig.measure_maps(paper, on_black(pose).frame)
+        assert np.abs(np.argwhere(maps.m1 == maps.m1.max())[0] - maps.candidates[0, ::-1]).max() <= 1
+        assert maps.m1.max() > 0.95
 
 
 def test_the_reference_backend_decides_alike(grey_model, paper):

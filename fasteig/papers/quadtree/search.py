@@ -39,12 +39,13 @@ def grey_of(frame: Pyramid) -> np.ndarray:
 def measures(tree: Quadtree, grey: np.ndarray) -> np.ndarray:
     """m1, m2 and M, (3, h, w), for the window centred half a pixel up and left of each pixel."""
     backend, (height, width) = tree.backend, grey.shape
-    padded, energy = np.zeros((height + 2, width + 2), np.float32), np.empty_like(grey)
+    padded, area = np.zeros((height + 2, width + 2), np.float32), np.count_nonzero(tree.window)
     for _, tile, projections in tree.basis.pair_by_pair(grey[None], (height, width)):
         backend.measure.add_squares(projections, padded[1:-1, 1:-1][tile.rows, tile.columns])
-    for _, tile, sums in tree.window_sums.pair_by_pair((grey * grey)[None], (height, width)):
-        energy[tile.rows, tile.columns] = sums[0, :, ::2]
-    maps = backend.measure.measures(padded, energy, tree.settings.rho, BLACK**2 * np.count_nonzero(tree.window))
+    [energy] = tree.window_sums.project((grey * grey)[None], (height, width))
+    if tree.settings.search_window:
+        energy -= tree.window_sums.project(grey[None], (height, width))[0] ** 2 / np.float32(area)
+    maps = backend.measure.measures(padded, energy, tree.settings.rho, BLACK**2 * area)
     maps[1:, [0, -1]] = maps[1:, :, [0, -1]] = 0  # no second derivative there
     return maps
 

@@ -42,7 +42,7 @@ class QuadtreeSettings:
     """
 
     n_components: int = 12
-    rho: float = 0.2
+    rho: float = 0.65
     candidates: int = 100
     levels: int = 4
     acceptance: float = 0.1
@@ -70,5 +70,5 @@ class QuadtreeSettings:
 
     @classmethod
     def for_clutter(cls, **changes: Any) -> "QuadtreeSettings":
-        """Section 3.3.2: the search window, acceptance at 0.35 and 1,000 candidates."""
-        return replace(cls(search_window=True, acceptance=0.35, candidates=1000), **changes)
+        """Section 3.3.2: the search window, acceptance at 0.35 and 1,000 candidates. Clutter lowers m1, so rho too."""
+        return replace(cls(search_window=True, acceptance=0.35, candidates=1000, rho=0.5), **changes)

@@ -175,8 +175,18 @@ class Quadtree:
         self.needed = settings.vote_threshold / 4.0 ** np.arange(settings.levels)[::-1]
         self.anchor = height // 2, width // 2
         self.eigenimages = self.bases[0].reshape(count, height, width)
-        self.basis = SlidingBasis(self.eigenimages[:, None], self.anchor, backend)
+        self.basis = SlidingBasis(self._localising(images), self.anchor, backend)
         self.window_sums = SlidingBasis(self.window[None, None], self.anchor, backend)
+
+    def _localising(self, images: np.ndarray) -> np.ndarray:
+        """The eigenimages of equation 1. It projects raw windows, so they are not centred: they span the mean too.
+
+        A search window has no black around it, so there each image loses its own mean, or any flat patch would fit.
+        """
+        rows, window = images.reshape(len(images), -1).astype(np.float64), self.window.ravel()
+        if self.settings.search_window:
+            rows[:, window] -= rows[:, window].mean(axis=1, keepdims=True)
+        return leading_directions(rows, self.settings.n_components, exact=True)[0].reshape(-1, 1, *self.shape)
 
     def nodes(self) -> list[tuple[int, int, tuple[slice, slice]]]:
         """Each node's level from 0, its number within the level, and its part of the window."""
