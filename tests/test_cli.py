@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -316,6 +317,9 @@ def test_help_loads_nothing_heavy_and_teaches(capsys):
 
 def test_demo(run, tmp_path):
     output = run("demo", "-o", tmp_path / "demo.png").out
-    assert "front to back: robot, urn, buoy" in output
-    assert output.count("visible") == 2
+    rows = re.findall(r"  (\w+) [\d.]+ (?:at|pose) ([\d.]+) \(truly ([\d.]+)\), (\d+)% visible", output)
+    assert sorted(name for name, *_ in rows) == ["bearing", "bolt", "bracket", "crank", "gear"]
+    for name, found, truth, visible in rows:
+        assert float(found) == pytest.approx(float(truth), abs=5)
+        assert int(visible) < 95 or name not in ("gear", "bracket")
     assert Image.open(tmp_path / "demo.png").size == (1280, 720)

@@ -83,6 +83,18 @@ def test_draw_marks_a_copy_near_the_objects(found, frame):
     assert fasteig.draw(frame[..., 0] / 255, []).shape == frame.shape
 
 
+@pytest.mark.parametrize(("rows", "columns"), [(1, 1), (6, 8)])
+def test_captions_bury_neither_small_nor_many_objects(rows, columns):
+    part = np.full((24, 24), 30, np.uint8)
+    part[4:20, 4:20], part[7:12, 7:16] = 200, 90
+    frame = np.pad(np.tile(part, (rows, columns)), ((0, 60), (60, 60)), "edge")
+    found = fasteig.Detector(fasteig.train(part, name="a part with a long name")).detect(frame)
+    written = (fasteig.draw(frame, found) != fasteig.draw(frame, found, labels=False)).any(axis=2)
+    assert len(found) == rows * columns
+    assert written.any()
+    assert max(written[item.slices].mean() for item in found) < 0.1
+
+
 def test_reprs_read_well_and_show_a_picture(model, found, frame):
     room = fasteig.train_background(datasets.empty_room(0, 3))
     scene = fasteig.SceneParser(room, model).parse(frame)

@@ -171,7 +171,7 @@ def parser() -> Parser:
         added.set_defaults(run=run)
         return added
 
-    demo = command("demo", "demo.demo", "train, detect and parse on rendered objects, and write a picture")
+    demo = command("demo", "demo.demo", "learn and find five rendered parts, and write a picture")
     demo.add_argument(
         "-o", "--output", type=Path, default=Path("fasteig-demo.png"), metavar="FILE", help="default: fasteig-demo.png"
     )

@@ -4,7 +4,8 @@ import io
 import math
 import zlib
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, lru_cache
+from itertools import product
 from typing import cast
 
 import numpy as np
@@ -21,8 +22,10 @@ PALETTE = ((0, 255, 127), (255, 214, 0), (0, 213, 255), (255, 92, 225), (255, 14
 AXIS_COLOURS = "#ff3030", "#20d020", "#3070ff"  # of x, y and z
 CUT_AWAY = np.array([170, 0, 170], np.uint8)  # added to the dimmed pixels outside a view's mask
 DIMMING = 3  # times darker
-SIDE_PER_LINE = 700  # pixels of a frame's longer side for each pixel of line width
+SIDE_PER_LINE = 600  # pixels of a frame's longer side for each pixel of line width
 HATCH_SPACING = 7  # line widths
+SIDE_PER_RIM = 40  # pixels of an object's shorter side for each pixel of its outline, up to a line and a pixel
+MOST_COVERED = 0.08  # of the boxes under a caption, their fractions added up
 TEXT_SIZE = 11  # pixels, at the least
 TILE, TILE_MARGIN, CAPTION_HEIGHT = 128, 3, 16  # pixels, in a sheet
 CAPTION_LETTERS = 24  # as many as fit below a tile
@@ -32,6 +35,11 @@ FEWEST_COLUMNS, SHEET_WIDENING = 6, 1.3  # a sheet has this many times the colum
 @cache
 def _font(size: int) -> ImageFont.FreeTypeFont:
     return cast(ImageFont.FreeTypeFont, ImageFont.load_default(size))
+
+
+@lru_cache(maxsize=256)
+def _extent(text: str, font: ImageFont.FreeTypeFont) -> tuple[float, ...]:
+    return ImageDraw.Draw(Image.new("L", (1, 1))).textbbox((0, 0), text, font)
 
 
 def colour_of(name: str, track_id: int | None = None) -> tuple[int, int, int]:
@@ -55,6 +63,26 @@ def _rim(mask: np.ndarray, width: int) -> np.ndarray:
     return mask & ~ndi.binary_erosion(mask, iterations=width)
 
 
+def _write_captions(picture: Image.Image, found: list[DetectionLike], font: ImageFont.FreeTypeFont) -> None:
+    """Best first: in full or else short, above or below its box, wherever it hides no caption and little of any box."""
+    pen, costs = ImageDraw.Draw(picture), np.zeros((picture.height, picture.width), np.float32)
+    for item in found:
+        box = costs[item.slices]
+        box += 1 / max(box.size, 1)
+    for item in found:
+        rows, columns = item.slices
+        short = item.name if item.track_id is None else f"#{item.track_id}"
+        for text, below, right in product((caption(item), short), (False, True), (False, True)):
+            _, _, width, height = (math.ceil(side) + 3 for side in _extent(text, font))
+            left = max(min(columns.stop - width if right else columns.start, picture.width - width), 0)
+            top = max(min(rows.stop if below else rows.start - height, picture.height - height), 0)
+            if (covered := costs[top : top + height, left : left + width]).sum() <= MOST_COVERED:
+                covered[:] = 1
+                pen.rectangle((left, top, left + width, top + height), colour_of(item.name, item.track_id))
+                pen.text((left + 2, top), text, "black", font)
+                break
+
+
 def draw(
     frame: ArrayLike,
     detections: Iterable[DetectionLike],
@@ -76,7 +104,7 @@ def draw(
     masks : bool, optional
         Whether to outline the visible part and hatch the hidden part.
     labels : bool, optional
-        Whether to write captions.
+        Whether to write captions. Where one would hide other objects, it is shortened or left out.
     channels : {"rgb", "bgr"}, optional
         The frame's channel order; by default that with which the detections were found.
     white_level, black_level : float, optional
@@ -108,11 +136,10 @@ def draw(
         visible, whole, crop = item.mask_crop, item.full_mask_crop, pixels[item.slices]
         if visible.size:
             hatching = np.add.outer(np.arange(len(whole)), np.arange(whole.shape[1])) % (HATCH_SPACING * width) < width
-            crop[_rim(visible, width + 1) | (whole & ~visible & (hatching | _rim(whole, width)))] = colour_of(
-                item.name, item.track_id
-            )
+            outline = _rim(visible, min(1 + min(visible.shape) // SIDE_PER_RIM, width + 1))
+            crop[outline | (whole & ~visible & (hatching | _rim(whole, width)))] = colour_of(item.name, item.track_id)
     picture = Image.fromarray(pixels)
-    pen, font = ImageDraw.Draw(picture), _font(TEXT_SIZE + 3 * width)
+    pen = ImageDraw.Draw(picture)
     for item in found[::-1]:
         colour, (x0, y0, x1, y1) = colour_of(item.name, item.track_id), item.box
         pen.rectangle((x0, y0, x1, y1), outline=colour, width=width)
@@ -121,12 +148,8 @@ def draw(
         if (axes := item.axes) is not None:
             for end, ink in zip(axes[1:].tolist(), AXIS_COLOURS):
                 pen.line([*axes[0].tolist(), *end], ink, width + 1)
-        if labels:
-            text = caption(item)
-            left = min(max(x0, 0), max(picture.width - pen.textlength(text.replace("\n", " "), font) - 4, 0))
-            top = max(y0 - font.size - 4, 0)
-            pen.rectangle(pen.textbbox((left + 2, top), text, font, stroke_width=2), colour)
-            pen.text((left + 2, top), text, "black", font)
+    if labels:
+        _write_captions(picture, found, _font(TEXT_SIZE + 3 * width))
     return np.array(picture)[..., ::-1].copy() if encoding.channels == "bgr" else np.array(picture)
 
 
@@ -178,12 +201,12 @@ def label_colours(labels: np.ndarray) -> np.ndarray:
     return np.array(colours, np.uint8)[labels]
 
 
-def titled(pixels: np.ndarray, title: str, shrink: int = 1) -> np.ndarray:
+def titled(pixels: np.ndarray, title: str) -> np.ndarray:
     """RGB pixels with a title in the corner, and a line around them."""
-    picture = Image.fromarray(pixels).reduce(shrink)
+    picture = Image.fromarray(pixels)
     pen = ImageDraw.Draw(picture)
     pen.rectangle((0, 0, picture.width - 1, picture.height - 1), outline="white")
-    pen.text((8, 6), title, "white", _font(17 - 2 * shrink), stroke_width=2, stroke_fill="black")
+    pen.text((8, 6), title, "white", _font(20), stroke_width=2, stroke_fill="black")
     return np.array(picture)
 
 
