@@ -36,6 +36,7 @@ def calls():
         for call in prepared:
             call()
         fasteig.Detector(workloads.model(small), threads=1)
+        detector.detect(workloads.frame(small) // 4)
         detector.detect(np.hstack([workloads.views(small).images[n, :, 28:100] for n in (0, 9, 18)]))
         workloads.OPERATIONS["detect_mesh"](small)
         twins = [workloads.model(small), replace(workloads.model(small), name="twin")]

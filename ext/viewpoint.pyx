@@ -207,14 +207,14 @@ cdef bint is_distinct(const Trials *t) noexcept nogil:
 
 
 cdef void search(Trials *t, Rows given, Py_ssize_t row, int effort) noexcept nogil:
-    # Climb, then try the views that could be mistaken for the best; all views, while it is in doubt.
+    # Climb, then unless it is hopeless try the views that could be mistaken for the best; all, while it is in doubt.
     cdef int views[MOST_VIEWS + 1]
     cdef int by_edges, first, count
     copy_row(given, row, t.rows, 0)
     t.count, t.best, t.expanded[0] = 1, 0, False
     if effort != STAY:
         hill_climb(t, K.plateau if effort == SEARCH else 0)
-    if effort != SEARCH:
+    if effort != SEARCH or fit_of(t, t.best).logit <= K.hopeless:
         return
     for by_edges in range(not is_distinct(t), -1, -1):
         first = t.best

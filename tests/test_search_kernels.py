@@ -14,6 +14,7 @@ from fasteig.detection.weights import shipped_weights
 from fasteig.kernels import layout
 from fasteig.kernels.layout import FINAL_FEATURES, STEP, VALID, unpacked
 from fasteig.kernels.records import Templates
+from fasteig.kernels.tuning import Views
 
 
 @pytest.fixture(scope="module", params=[False, True], ids=["grey", "colour"])
@@ -110,11 +111,24 @@ def test_examine(case, search, rounds):
     assert_tables_agree(*call("hypotheses", "examine", *given, starts, contexts, rounds))
 
 
+STANDS_OUT = -0.8, 2.3, 2.3, 1.1, 1.2, 0.7, 3.7, 1, -1.7  # the context of a true candidate
+
+
+def test_a_hopeless_hypothesis_only_climbs(case, search):
+    (_, _, view, places), (call, _, codes, given) = case, search
+    table = call("hypotheses", "examine", *given, np.array([(view + 15, *places[0])]), np.zeros((1, 9), np.float32), 2)
+    climbed = call("viewpoint", "verify", *given, codes, table[0], [0], layout.CLIMB)[0]
+    fast, plain = call("viewpoint", "verify", *given, codes, table[0], [0], layout.SEARCH)
+    assert fast.fits[0, layout.FIT + layout.LOGIT] < Views.hopeless
+    assert_array_equal(fast.fits, climbed.fits)
+    assert_tables_agree(fast, plain)
+
+
 @pytest.mark.parametrize("effort", [layout.STAY, layout.CLIMB, layout.SEARCH])
 def test_verify(case, search, effort):
     (_, _, view, places), (call, _, codes, given) = case, search
     starts = np.array([((view + 1) % 36, *places[0]), ((view + 15) % 36, *places[0]), (view, 4.2, 230.1, 1.1, 0.6)])
-    table = call("hypotheses", "examine", *given, starts, np.zeros((3, 9), np.float32), 2)[0]
+    table = call("hypotheses", "examine", *given, starts, np.float32([STANDS_OUT] * 3), 2)[0]
     fast, plain = call("viewpoint", "verify", *given, codes, table, [2, 0, 1], effort)
     assert_tables_agree(fast, plain)
     assert (fast.fits[1, layout.VIEW] == starts[0, 0]) == (effort == layout.STAY)
@@ -182,6 +196,13 @@ def test_networks():
 @shapes
 def test_frame_light(shape):
     assert_allclose(*both("features", "frame_light", picture(shape)), rtol=1e-5)
+
+
+@shapes
+@pytest.mark.parametrize("enough", [0, 90, 255])
+def test_brightest(shape, enough):
+    fast, plain = both("features", "brightest", picture(shape) & 0xFF7F7F7F, 8, enough)
+    assert fast == plain
 
 
 def test_visibility(case):

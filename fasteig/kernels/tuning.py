@@ -81,7 +81,7 @@ class Views:
     rounds, tolerance, fine_tolerance = 2, 0.8, 0.4  # of a full refinement; pixels of misfit, and in full detail
     most_steps, most_trials = 8, 64  # from view to view in one climb; views refined at one position
     plateau = 1.5  # merit: the search walks on over views this close to the best
-    hopeless = -2.0  # logit below which it only goes uphill
+    hopeless = -2.5  # logit below which it only goes uphill, and tries no distant views
     tie, rivals_in_detail = 2.0, 3  # merit; how many such views are compared in full detail
     doubtful = -1.0  # logit below which only the best is
     working_say = 0.3  # of the merit at the working size, beside that in full detail

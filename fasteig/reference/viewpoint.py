@@ -86,7 +86,7 @@ class _ViewSearch:
     def search(self, codes: np.ndarray | None, effort: int) -> "_ViewSearch":
         if effort != at.STAY:
             self.hill_climb(K.plateau if effort == at.SEARCH else 0)
-        if effort == at.SEARCH and codes is not None:
+        if effort == at.SEARCH and codes is not None and self.best.fits[at.FIT + at.LOGIT] > K.hopeless:
             sure = self.best.fits[at.FIT + at.LOGIT] > K.sure
             distinct = sure and any(-math.inf < merit < _merit(self.best) - K.distinct for merit in self.link_merits())
             for by_edges in (False,) if distinct else (True, False):

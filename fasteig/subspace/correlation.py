@@ -74,7 +74,8 @@ def sliding_projections(image: ArrayLike, basis: ArrayLike, *, backend: str = "c
     """
     stack = _stack(basis, "basis")
     planes, extent = _planes(image, stack.shape, "the basis has")
-    return SlidingBasis(stack, (0, 0), Backend.named(backend)).project(np.ascontiguousarray(planes, np.float32), extent)
+    sliding = SlidingBasis(stack, (0, 0), Backend.named(backend), once=True)
+    return sliding.project(np.ascontiguousarray(planes, np.float32), extent)
 
 
 class TemplateMatcher:
@@ -94,6 +95,8 @@ class TemplateMatcher:
     (5, 23, 33)
     """
 
+    _once = False
+
     def __init__(self, templates: ArrayLike, n_components: int | None = None, *, backend: str = "compiled") -> None:
         stack = _stack(templates, "templates").astype(np.float64)
         self._shape, self._backend = stack.shape, Backend.named(backend)
@@ -106,7 +109,7 @@ class TemplateMatcher:
             directions = leading_directions(rows, n_components)[0]
             self._weights = np.pad(rows @ directions.T, ((0, 0), (0, len(directions) % 2))).astype(np.float32)
             rows = directions
-        self._basis = SlidingBasis(rows.reshape(-1, *stack.shape[1:]), (0, 0), self._backend)
+        self._basis = SlidingBasis(rows.reshape(-1, *stack.shape[1:]), (0, 0), self._backend, once=self._once)
 
     def __repr__(self) -> str:
         count, _, height, width = self._shape
@@ -157,6 +160,10 @@ class TemplateMatcher:
         return result
 
 
+class _SingleUseMatcher(TemplateMatcher):
+    _once = True
+
+
 def match_templates(
     image: ArrayLike, templates: ArrayLike, n_components: int | None = None, *, backend: str = "compiled"
 ) -> np.ndarray:
@@ -189,4 +196,4 @@ def match_templates(
     >>> np.argwhere(scores[0] > 0.99).tolist()
     [[10, 20]]
     """
-    return TemplateMatcher(templates, n_components, backend=backend)(image)
+    return _SingleUseMatcher(templates, n_components, backend=backend)(image)

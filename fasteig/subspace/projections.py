@@ -21,6 +21,7 @@ LONGEST_TILE = 1.5  # times the picture and window together, beyond the shortest
 DIRECT_COST = 0.9  # a transform whose height FFTW plans in one go
 PASS_COST, OCTAVE_COST = 0.3, 0.06  # any other; and more for each doubling of its area
 PRODUCT_COST, COPY_COST = 0.2, 0.3  # the product, for each plane; and moving the result
+BASIS_COST = 2  # tiles, for transforming the basis and storing it
 CALL_COST = 2500  # nanoseconds a tile
 SPILL_VALUES, MOST_SPILL = 800_000, 0.5  # large tiles leave the cache: the cost grows by their size over this, to this
 
@@ -46,8 +47,8 @@ def _spans(extent: int, window: int, anchor: int, length: int, exact: bool) -> l
 
 
 @lru_cache(maxsize=256)
-def tiling(extent: Pair, window: Pair, anchor: Pair, planes: int, exact: bool) -> list[Tile]:
-    """The cheapest equal tiles that cover `extent` outputs."""
+def tiling(extent: Pair, window: Pair, anchor: Pair, planes: int, exact: bool, once: bool) -> list[Tile]:
+    """The cheapest equal tiles that cover `extent` outputs. If used only `once`, the basis's own spectra count too."""
 
     def choices(axis: int) -> list[Cover]:
         size = window[axis]
@@ -60,7 +61,8 @@ def tiling(extent: Pair, window: Pair, anchor: Pair, planes: int, exact: bool) -
         area = height * width
         transform = DIRECT_COST if height in DIRECT_HEIGHTS else PASS_COST + OCTAVE_COST * math.log2(area)
         spill = 1 + min(area * planes / SPILL_VALUES, MOST_SPILL)
-        return len(rows) * len(columns) * (area * (transform + PRODUCT_COST * planes + COPY_COST) * spill + CALL_COST)
+        count = len(rows) * len(columns) + once * BASIS_COST
+        return count * (area * (transform + PRODUCT_COST * planes + COPY_COST) * spill + CALL_COST)
 
     pairs = itertools.product(choices(0), choices(1))
     (height, rows), (width, columns) = min(pairs, key=cost)
@@ -87,15 +89,26 @@ def transformed(
     return result
 
 
+def _quantise(rows: np.ndarray, out: np.ndarray) -> np.ndarray:
+    """Each of `rows` in 8 bits, with the four parts of a run interleaved; returns the size of their steps."""
+    quanta = np.maximum(np.abs(rows).max(axis=1), 1e-12) / np.iinfo(np.int8).max
+    parts = np.rint(rows / quanta[:, None]).astype(np.int8).reshape(-1, 4, SPECTRUM_RUN)
+    np.stack(list(parts.swapaxes(0, 1)), axis=2, out=out.reshape(-1, SPECTRUM_RUN, 4))
+    return quanta
+
+
 class SlidingBasis:
     """A basis (k, planes, h, w), ready to be slid over pictures; output (y, x) has the basis's `anchor` on (y, x).
 
     `rough` is for proposals that are checked later. It keeps the spectra in 8 bits, and lets a window that hangs
     over one border see the opposite one instead of zeros, which is no worse than clutter and saves the padding.
+    `once` says that it will meet only one picture.
     """
 
-    def __init__(self, basis: np.ndarray, anchor: Pair, backend: Backend, *, rough: bool = False) -> None:
-        self.size, self.planes = basis.shape[:2]
+    def __init__(
+        self, basis: np.ndarray, anchor: Pair, backend: Backend, *, rough: bool = False, once: bool = False
+    ) -> None:
+        (self.size, self.planes), self.once = basis.shape[:2], once
         self.window, self.anchor, self.backend, self.rough = basis.shape[2:], anchor, backend, rough
         self.basis = np.concatenate([basis, np.zeros_like(basis[: self.size % 2])]).astype(np.float32)
         self.pairs = len(self.basis) // 2
@@ -103,7 +116,7 @@ class SlidingBasis:
         self._spectra: Recent[tuple[np.ndarray, np.ndarray]] = Recent(ROUGH_SHAPES if rough else EXACT_SHAPES)
 
     def tiles(self, extent: Pair) -> list[Tile]:
-        return tiling(extent, self.window, self.anchor, self.planes, not self.rough)
+        return tiling(extent, self.window, self.anchor, self.planes, not self.rough, self.once)
 
     def spectra(self, shape: Pair) -> tuple[np.ndarray, np.ndarray]:
         """Per pair of eigenimages: the spectrum, and the factors that make a projection of its product."""
@@ -115,19 +128,19 @@ class SlidingBasis:
         space = self.backend.fourier.workspace(shape, self.planes, 1, False)
         space.source.fill(0)
         height, width = self.backend.fourier.spectral(shape)
-        spectra = np.empty((self.pairs, height, width // SPECTRUM_RUN, self.planes, 2 * SPECTRUM_RUN), np.float32)
-        for pair, spectrum in zip(self.basis[0::2] + 1j * self.basis[1::2], spectra):
+        spectrum = np.empty((height, width // SPECTRUM_RUN, self.planes, 2 * SPECTRUM_RUN), np.float32)
+        paired = spectrum.reshape(height // 2, 2, -1, 2 * SPECTRUM_RUN).swapaxes(1, 2)
+        bases = np.empty((self.pairs, height // 2, 2 * spectrum[0].size), np.int8 if self.rough else np.float32)
+        factors = np.full(bases.shape[:2], 1 / (shape[0] * shape[1]), np.float32)
+        for pair, basis, factor in zip(self.basis[0::2] + 1j * self.basis[1::2], bases, factors):
             space.source.view(np.complex64)[:, rows[:, None], columns] = pair
             space.run(0)
             self.backend.spectra.interleave(space.targets, 0, spectrum)
-        paired = spectra.reshape(self.pairs, height // 2, 2, -1, 2 * SPECTRUM_RUN).swapaxes(2, 3)
-        flat = paired.reshape(self.pairs, height // 2, -1)
-        factors = np.full(flat.shape[:2], 1 / (shape[0] * shape[1]), np.float32)
-        if not self.rough:
-            return flat, factors
-        quanta = np.maximum(np.maximum(flat.max(axis=2), -flat.min(axis=2)), 1e-12) / np.iinfo(np.int8).max
-        parts = np.rint(flat / quanta[..., None]).astype(np.int8).reshape(-1, 4, SPECTRUM_RUN)
-        return np.stack(list(parts.swapaxes(0, 1)), axis=2).reshape(flat.shape), factors * quanta
+            if self.rough:
+                factor *= _quantise(paired.reshape(basis.shape), basis)
+            else:
+                basis.reshape(paired.shape)[:] = paired
+        return bases, factors
 
     def project_tile(self, spectrum: np.ndarray, tile: Tile, first: int = 0, count: int | None = None) -> np.ndarray:
         """The tile's projections on `count` pairs, as (pairs, rows, 2 * columns), in this thread's buffer."""

@@ -28,9 +28,7 @@ def prefers(frame: Pyramid, challenger: Hypothesis, holder: Hypothesis) -> bool:
     lights = [rival.final_light[:LIGHT_GAIN] for rival in (challenger, holder)]
     tolerance = p.DUEL_TOLERANCE * min(holder.final_light[LIGHT_CONTRAST], 1)
     vote = frame.backend.overlaps.duel(seen, first, second, lights, band.colour, tolerance)
-    return (
-        vote + p.DUEL_PRIOR * (min(challenger.final_logit, p.SURE_ORDER) - min(holder.final_logit, p.SURE_ORDER)) > 0
-    )
+    return vote + p.DUEL_PRIOR * (min(challenger.final_logit, p.SURE_ORDER) - min(holder.final_logit, p.SURE_ORDER)) > 0
 
 
 def _drawn(rival: Hypothesis, window: Pyramid, origin: complex, level: int) -> np.ndarray:
