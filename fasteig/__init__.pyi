@@ -9,9 +9,9 @@ from .loading import load as load
 from .meshes.camera import Camera as Camera
 from .meshes.model import MeshModel as MeshModel
 from .meshes.model import train_mesh as train_mesh
+from .objects.detections import Detections as Detections
 from .objects.model import ObjectModel as ObjectModel
 from .objects.results import Detection as Detection
-from .objects.results import Detections as Detections
 from .objects.training import train as train
 from .paper_stages import measure_maps as measure_maps
 from .paper_stages import quadtree_verdict as quadtree_verdict

@@ -14,8 +14,8 @@ from numpy.typing import ArrayLike
 from .core.cache import Recent
 from .core.images import checked
 from .core.threads import in_order, thread_count
+from .objects.detections import Detections
 from .objects.model import ObjectModel
-from .objects.results import Detections
 from .searcher import Searcher
 
 PIECE = 4_000_000  # bytes of a detector in one Dask task; Dask warns of a task over 10 MB

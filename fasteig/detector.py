@@ -20,8 +20,8 @@ from .meshes.camera import Camera
 from .meshes.model import MeshModel
 from .meshes.search import MeshSearch
 from .meshes.templates import scales_at
+from .objects.detections import Detections
 from .objects.model import ObjectModel
-from .objects.results import Detections
 from .papers.quadtree.search import QuadtreeSearch
 from .papers.quadtree.settings import QuadtreeSettings
 from .searcher import MinScore, Searcher

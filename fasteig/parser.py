@@ -17,8 +17,8 @@ from .detection.templates.geometry import Range
 from .detector import Detector
 from .io.drawing import label_colours, png
 from .meshes.model import MeshModel
+from .objects.detections import Detections
 from .objects.model import ObjectModel
-from .objects.results import Detections
 from .papers.multiple_eigenspaces.background import PaperBackground
 from .papers.multiple_eigenspaces.recognition import Recogniser
 from .papers.multiple_eigenspaces.settings import SceneSettings, settings_of

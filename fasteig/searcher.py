@@ -14,9 +14,10 @@ from .detection.method import Method
 from .detection.request import Target, per_model, region, smallest_sizes
 from .detection.schedule import Schedule
 from .meshes.results import MeshDetection, PosedMesh
+from .objects.detections import Detections
 from .objects.match import Match
 from .objects.model import ObjectModel
-from .objects.results import Detection, Detections
+from .objects.results import Detection
 
 MinScore = float | Mapping[str, float] | None
 

@@ -16,8 +16,9 @@ from .detection.schedule import Schedule
 from .detector import Detector
 from .meshes.results import PosedMesh
 from .objects.appearance import Placement
+from .objects.detections import Detections
 from .objects.match import Match
-from .objects.results import Detection, Detections
+from .objects.results import Detection
 from .searcher import MinScore
 
 # Distances are in sizes of the object.

@@ -115,6 +115,13 @@ def test_timeout(detector, scene):
     assert len(hurried) < 16
 
 
+def test_a_hurried_search_begins_with_the_sizes_that_cost_least(model):
+    frame = datasets.compose(datasets.clutter(), [datasets.place(0, 40, (300, 240), scale=1.6)]).frame
+    found = fasteig.Detector(model, (0.5, 2), threads=1).detect(frame, timeout=0)
+    assert found.timed_out
+    assert [item.scale for item in found] == pytest.approx([1.6], abs=0.05)
+
+
 def test_warmup_leaves_the_answers_alone(model, frames, serial):
     detector = fasteig.Detector(model, angles=(0, 0))
     for shape in (frames[0].shape, (300, 300)):

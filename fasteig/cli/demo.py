@@ -15,7 +15,7 @@ from fasteig.io.drawing import caption, png, titled
 from fasteig.io.writing import replacing
 
 SHAPE, INSET = (720, 960), (320, 240)
-CAMERA = fasteig.Camera([[1900, 0, 479.5], [0, 1900, 359.5], [0, 0, 1]])
+CAMERA = fasteig.Camera(np.array([[1900, 0, 479.5], [0, 1900, 359.5], [0, 0, 1]]))
 LOOKING_DOWN, DISTANCE = Rotation.from_euler("x", 130, degrees=True).as_matrix(), 600  # at the bench; millimetres
 # From back to front: each part's paint, its x and y on the bench, and its angle there.
 PARTS = {

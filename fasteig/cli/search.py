@@ -15,8 +15,8 @@ from fasteig.detector import Detector
 from fasteig.io.drawing import dimmed
 from fasteig.io.export import coco_annotation
 from fasteig.meshes.model import MeshModel
+from fasteig.objects.detections import Detections
 from fasteig.objects.model import ObjectModel
-from fasteig.objects.results import Detections
 from fasteig.scenes.background import BackgroundModel
 from fasteig.scenes.tracker import PATIENCE, BackgroundTracker
 

@@ -74,6 +74,8 @@ def find(bands: list[Band], frame: Pyramid, weights: Weights, schedule: Schedule
         peaks = CoarseSearch(band.coarse, band.geometry, band.colour, features).peaks(schedule)
         return _propose(Cascade(band, features, peaks, weights, effort, schedule), refine, schedule)
 
+    if schedule.deadline < math.inf:  # large sizes are searched in small pictures, so more of the range gets done
+        bands = sorted(bands, key=lambda band: (-band.geometry.level, -band.geometry.nominal))
     proposals = schedule.map(of_band, bands, 0.8)
     verified = verify_distinct([hypothesis for each in proposals for hypothesis in each.passed], refine, schedule)
     return Findings(refine, proposals, verified, suppress_overlaps(verified, refine, schedule))

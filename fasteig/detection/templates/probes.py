@@ -139,9 +139,9 @@ def _ridges(slopes: np.ndarray, where: np.ndarray, least: float) -> np.ndarray:
 
 @lru_cache(maxsize=1)
 def _z_curve(height: int, width: int) -> np.ndarray:
-    y, x = np.ogrid[:height, :width]
-    x, y = (sum((at >> bit & 1) << 2 * bit for bit in range(12)) for at in (x, y))
-    return np.argsort(x | y << 1, axis=None)
+    bits = np.arange(12)
+    spaced = ((np.arange(max(height, width))[:, None] >> bits & 1) << 2 * bits).sum(axis=1)
+    return np.argsort(spaced[:width] | spaced[:height, None] << 1, axis=None)
 
 
 def _sample_evenly(density: np.ndarray, count: int) -> np.ndarray:
