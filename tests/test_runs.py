@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -103,6 +104,20 @@ def test_sigterm_leaves_valid_output(run):
         process.send_signal(signal.SIGTERM)
     assert process.returncode == 143
     assert 3 <= len(json.loads(Path("out.json").read_text())["images"]) == len(os.listdir("out")) < 3000
+
+
+@pytest.mark.parametrize(("owner", "name"), [(Future, "exception"), (ThreadPoolExecutor, "submit")])
+def test_ctrl_c_never_lands_among_the_locks_of_the_pool(run, monkeypatch, owner, name):
+    original, finished = getattr(owner, name), []
+
+    def interrupted(*arguments):
+        signal.raise_signal(signal.SIGINT)
+        finished.append(name)
+        return original(*arguments)
+
+    monkeypatch.setattr(owner, name, interrupted)
+    run("detect", "frames", code=130)
+    assert finished == [name]
 
 
 def table(output):

@@ -4,10 +4,11 @@ import errno
 import time
 from argparse import Namespace
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -31,6 +32,7 @@ class Outcome(NamedTuple):
     warning: str = ""  # why the results are not to be trusted
 
 
+Result = TypeVar("Result")
 Work = Callable[[Source, np.ndarray], Outcome]
 
 
@@ -57,6 +59,11 @@ def _expanded(inputs: list[Path]) -> tuple[list[Path], list[tuple[Path, Exceptio
     if not files:
         raise failures[0][1]
     return files, failures
+
+
+def _submit(pool: ThreadPoolExecutor, work: Callable[[Source], Result], source: Source) -> Future[Result]:
+    with uninterrupted():
+        return pool.submit(work, source)
 
 
 def run(options: Namespace, job: Job) -> int:
@@ -102,14 +109,14 @@ def run(options: Namespace, job: Job) -> int:
     sources: Iterable[Source] = (source for number, path in enumerate(files) for source in frames_of(path, number))
     with (
         ThreadPoolExecutor(job.threads) as pool,
-        closing(in_order(sources, lambda source: pool.submit(attempt, source), FRAMES_AHEAD * job.threads)) as done,
+        closing(in_order(sources, partial(_submit, pool, attempt), FRAMES_AHEAD * job.threads)) as done,
     ):
         try:
             for future, source in progress(done, None if any(map(is_video, files)) else len(files), "frame"):
-                if isinstance(error := future.exception(), Exception):
-                    skip(source.path, error)
-                else:
-                    with uninterrupted():
+                with uninterrupted():
+                    if isinstance(error := future.exception(), Exception):
+                        skip(source.path, error)
+                    else:
                         record(source, *future.result())
         finally:
             with uninterrupted(), closing(pictures):

@@ -37,7 +37,10 @@ def stoppable() -> Iterator[None]:
 
 @contextmanager
 def uninterrupted() -> Iterator[None]:
-    """A stop signal waits until the block ends, so that no output is left half written."""
+    """A stop signal waits until the block ends, so that no output is left half written.
+
+    Calls to a pool or a future need it too: an exception that lands just after they take a lock leaves it held.
+    """
     caught: list[int] = []
     with _handling(caught.append):
         yield
