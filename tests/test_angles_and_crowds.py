@@ -13,6 +13,17 @@ def turning():
     return fasteig.Detector(model_of(1, [30]), (0.8, 1.25), (0, 360))
 
 
+@pytest.mark.parametrize("number", range(4))
+def test_a_part_that_turns_on_its_own_belt_under_a_fixed_lamp_is_found(number):
+    belt = np.full((240, 400, 3), 40 + 45 * number)
+    photograph = datasets.compose(belt, [datasets.place(number, 30, (80, 80))]).frame[:160, :160]
+    detector = fasteig.Detector(fasteig.train(photograph), angles=(0, 360))
+    for angle in range(60, 330, 60):
+        copies = [datasets.place(number, 30, (100, 120)), datasets.place(number, 30, (290, 110), angle=angle)]
+        found = sorted(detector.detect(datasets.compose(belt, copies).frame), key=lambda item: item.center)
+        assert [turn_between(item.angle, copy.angle) < 1 for item, copy in zip(found, copies)] == [True, True]
+
+
 def test_a_slow_ramp_gives_smooth_and_exact_estimates(turning):
     errors = []
     for step in range(24):

@@ -10,6 +10,7 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "suites"))
 
+import conveyors
 import factories
 import graphics
 import photographs
@@ -43,6 +44,7 @@ def recipes(root: Path) -> Iterator[tuple[Callable[..., Iterator[Job]], tuple, i
         yield factories.silhouettes, (fold,), 3
         yield solids.vessels, (fold,), 3
         yield solids.turned, (fold,), 2
+        yield conveyors.conveyors, (fold,), 6
         yield graphics.drawings, (fold,), 20
         yield graphics.wallpapers, (fold,), 2
         yield graphics.print_runs, (fold,), 2

@@ -42,6 +42,7 @@ IMPORTANCE = {
     "copies": 6,
     "crowd": 2,
     "boards": 3,
+    "conveyors": 2,
     "silhouettes": 2,
     "lmo": 1.5,
     "screens": 6,

@@ -20,6 +20,7 @@ FAMILIES = {
         "boards",
         "vessels",
         "turned",
+        "conveyors",
     ),
     "kitchens and meshes": (
         "kitchen",

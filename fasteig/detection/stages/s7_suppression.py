@@ -68,4 +68,19 @@ def suppress_overlaps(contenders: list[Hypothesis], refine: Refiner, schedule: S
                 winner = settle_rotation(winner, refine)
         accepted[number] = winner
         winners.append(Winner(winner, features, p.UNVERIFIED + (1 - p.UNVERIFIED) * probability(logit)))
-    return sorted(winners, key=lambda winner: -winner.score)
+    return sorted(_with_leaders_ahead(winners), key=lambda winner: -winner.score)
+
+
+def _with_leaders_ahead(winners: list[Winner]) -> list[Winner]:
+    """Copies vouch for each other, but a model's first winner was scored before them. So none that is both less sure
+    and less exact may outscore it."""
+    firsts = dict[str, int]()
+    for number, (own, features, score) in enumerate(winners):
+        leader = winners[first := firsts.setdefault(own.band.model.name, number)]
+        if (
+            score > leader.score
+            and own.final_logit < leader.hypothesis.final_logit
+            and features[EXACTNESS] < leader.features[EXACTNESS]
+        ):
+            winners[first] = leader._replace(score=score)
+    return winners
