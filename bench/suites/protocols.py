@@ -1,6 +1,6 @@
 """The multiple-eigenspace paper's experiment (section 4.2), composed from photographs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import TYPE_CHECKING
@@ -14,6 +14,7 @@ from methods import scene_parser
 
 from fasteig.papers.multiple_eigenspaces import background
 from fasteig.papers.multiple_eigenspaces.algorithms import split_off
+from fasteig.papers.multiple_eigenspaces.recognition import ObjectSpace
 
 if TYPE_CHECKING:
     from run import Trial
@@ -60,15 +61,15 @@ def right(hits: list, scene: scenes.Scene) -> list[bool]:
     ]
 
 
-def toys_in_offices(trial: "Trial", true_mask: bool) -> None:
+def toys_in_offices(trial: "Trial", help_with: Callable[[scenes.Scene], AbstractContextManager] = nullcontext) -> None:
     """No peer does this job, so the suite takes only `fasteig` and `paper`.
 
-    With `true_mask`, the truth replaces the mask of Algorithm B, which shows how much is lost there.
+    `help_with` gives one step of the published method the truth, which shows how much is lost there.
     """
     for objects, frames, cases in setups(trial):
         built = trial.build(partial(scene_parser, objects, frames, (1.6, 4), trial.options.threads))
         for scene in cases:
-            with _given_the_mask(scene) if true_mask else nullcontext():
+            with help_with(scene):
                 for figures, (hits, labels, _) in trial.answers(built, scene.frame):
                     figures["alone" if len(scene.objects) == 1 else "in_pairs"] += (found := right(hits, scene))
                     figures["precision"] += [True] * sum(found) + [False] * (len(hits) - sum(found))
@@ -79,5 +80,18 @@ def _covered(scene: scenes.Scene) -> np.ndarray:
     return np.any([item.whole for item in scene.objects], axis=0)
 
 
-def _given_the_mask(scene: scenes.Scene) -> AbstractContextManager:
+def true_mask(scene: scenes.Scene) -> AbstractContextManager:
+    """In place of that of Algorithm B."""
     return mock.patch.object(background, "split_off", lambda *given: split_off(*given)._replace(mask=_covered(scene)))
+
+
+def true_start(scene: scenes.Scene) -> AbstractContextManager:
+    """Each object's true position and size, beside those that the search takes from the box."""
+    from_box = ObjectSpace.starts
+
+    def starts(space: ObjectSpace, box: tuple[int, int, int, int]) -> list[tuple[float, float, float]]:
+        pivot = [*(space.pivots[0] - space.model.crops[0, :, 2]), 1]
+        own = [item.transform for item in scene.objects if item.source.name == space.model.name]
+        return from_box(space, box) + [(*(matrix @ pivot).tolist(), float(matrix[0, 0])) for matrix in own]
+
+    return mock.patch.object(ObjectSpace, "starts", starts)

@@ -190,6 +190,22 @@ def detect_any_angle(size: Size) -> Call:
 
 
 @operation
+def detect_similar(size: Size) -> Call:
+    return _warm(partial(fasteig.Detector(model(size), threads=1, match="similar").detect, frame(size)))
+
+
+@operation
+def detect_either_polarity(size: Size) -> Call:
+    return _warm(partial(fasteig.Detector(model(size), threads=1, polarity="any").detect, frame(size)))
+
+
+@operation
+def detect_and_draw(size: Size) -> Call:
+    search = detect(size)
+    return lambda: fasteig.draw(frame(size), search())
+
+
+@operation
 def detect_as_published(size: Size) -> Call:
     return _warm(partial(fasteig.Detector(model(size), (1, 1), threads=1, method="paper").detect, frame(size)))
 
@@ -216,6 +232,11 @@ def track(size: Size) -> Call:
 def match_templates(size: Size) -> Call:
     matcher = fasteig.TemplateMatcher(views(size).images[:12, ::2, ::2, 1])
     return _warm(partial(matcher, frame(size)[..., 1]))
+
+
+@operation
+def match_templates_once(size: Size) -> Call:
+    return partial(fasteig.match_templates, frame(size)[..., 1], views(size).images[:12, ::2, ::2, 1])
 
 
 @operation
