@@ -73,16 +73,12 @@ def toys_in_offices(trial: "Trial", help_with: Callable[[scenes.Scene], Abstract
                 for figures, (hits, labels, _) in trial.answers(built, scene.frame):
                     figures["alone" if len(scene.objects) == 1 else "in_pairs"] += (found := right(hits, scene))
                     figures["precision"] += [True] * sum(found) + [False] * (len(hits) - sum(found))
-                    figures["foreground_iou"].append(scoring.mask_iou(labels != 0, _covered(scene)))
-
-
-def _covered(scene: scenes.Scene) -> np.ndarray:
-    return np.any([item.whole for item in scene.objects], axis=0)
+                    figures["foreground_iou"].append(scoring.mask_iou(labels != 0, scene.covered))
 
 
 def true_mask(scene: scenes.Scene) -> AbstractContextManager:
     """In place of that of Algorithm B."""
-    return mock.patch.object(background, "split_off", lambda *given: split_off(*given)._replace(mask=_covered(scene)))
+    return mock.patch.object(background, "split_off", lambda *given: split_off(*given)._replace(mask=scene.covered))
 
 
 def true_start(scene: scenes.Scene) -> AbstractContextManager:
